@@ -1,0 +1,20 @@
+"""Speed and memory through rtvq's other interfaces: small packets, threads and the commands."""
+
+from collections.abc import Callable, Iterable
+
+from ..targets import Target
+from . import commands, library
+from .workload import Workload
+
+CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
+    "rates": library.every_rate,
+    "best": library.best_effort,
+    "packets": library.small_packets,
+    "threads": library.two_threads,
+    "commands": commands.whole_files,
+    "start-up": commands.warm_start,
+    "first-run": commands.first_run,
+    "memory": commands.peak_memory,
+}
+
+__all__ = ["CHECKS", "Workload"]

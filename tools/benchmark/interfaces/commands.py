@@ -1,0 +1,122 @@
+"""The `rtvq` commands as whole processes. Times are processor time unless they say otherwise."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..entries import MAIN_RATE, Entry
+from ..speed import best_times, time_codec
+from ..subject import Rtvq
+from ..targets import Target
+from .process import processor_seconds, run
+from .workload import Workload
+
+STEREO_KBPS = 2 * MAIN_RATE
+INSTANT = 0.01  # seconds of audio: so little that only start-up is left
+LONG_FILE_FACTOR = 6  # a ten-minute workload makes files of one minute and of an hour
+SHORT_FILE_FACTOR = 0.1
+
+ONE_CACHED_FUNCTION = """
+import numba
+
+@numba.njit(cache=True)
+def successor(n):
+    return n + 1
+
+successor(1)
+"""
+
+
+def _commands(wav: Path, kbps: int = STEREO_KBPS) -> dict[str, tuple[object, ...]]:
+    """The command lines for one file, in an order that gives `decode` its input."""
+    coded, decoded = wav.with_suffix(".rtvq"), wav.with_name("decoded.wav")
+    arguments = {
+        "encode": (wav, coded, "--bitrate", kbps),
+        "decode": (coded, decoded),
+        "stream": (wav, decoded, "--bitrate", kbps),
+    }
+    return {
+        name: (sys.executable, "-m", "rtvq", name, *rest, "--force")
+        for name, rest in arguments.items()
+    }
+
+
+def _library_seconds(work: Workload, seconds: float) -> list[float]:
+    """The time that `Encoder.encode` and `Decoder.decode` take over the same audio."""
+    per_channel = [time_codec(Entry(Rtvq, MAIN_RATE), block) for block in work.blocks(seconds)]
+    return list(2 * np.sum(per_channel, axis=0))
+
+
+def whole_files(work: Workload) -> Iterator[Target]:
+    seconds = 60 * work.minutes
+    wav = work.wav(seconds)
+    opusenc = "opusenc", "--quiet", "--framesize", 2.5, "--hard-cbr", "--bitrate", STEREO_KBPS
+    commands = {
+        "opusenc": (*opusenc, wav, wav.with_suffix(".opus")),
+        **_commands(wav),
+        **{f"start {name}": line for name, line in _commands(work.wav(INSTANT)).items()},
+    }
+    times = best_times(
+        {
+            **{name: partial(processor_seconds, *line) for name, line in commands.items()},
+            "library": partial(_library_seconds, work, seconds),
+        }
+    )
+    own, peer = times["encode"], times["opusenc"]
+    description = f"Speed on {work.minutes:g} min: `rtvq encode` ({own:.2f} s) / `opusenc`"
+    yield Target(f"{description} ({peer:.2f} s)", float(peer / own), "at least", 2)
+
+    encode, decode = times["library"]
+    for name, library in ("decode", decode), ("stream", encode + decode):
+        whole, start = times[name], times[f"start {name}"]
+        yield Target(
+            f"Time: `rtvq {name}` ({whole:.2f} s) less start-up ({start:.2f} s)"
+            f" / the library ({library:.2f} s)",
+            float((whole - start) / library),
+            "at most",
+            1.3,
+        )
+
+
+def warm_start(work: Workload) -> Iterator[Target]:
+    script = work.scratch / "one_cached_function.py"
+    script.write_text(ONE_CACHED_FUNCTION)
+    commands = {**_commands(work.wav(INSTANT)), "numba": (sys.executable, script)}
+    times = best_times({name: partial(processor_seconds, *line) for name, line in commands.items()})
+    floor = times.pop("numba")
+    for name, own in times.items():
+        description = f"Start-up: `rtvq {name}` ({own:.2f} s) / one cached Numba function"
+        yield Target(f"{description} ({floor:.2f} s)", float(own / floor), "at most", 2)
+
+
+def first_run(work: Workload) -> Iterator[Target]:
+    cache = work.scratch / "empty-cache"
+    cache.mkdir()
+    with_cache = partial(run, NUMBA_CACHE_DIR=str(cache))
+    seconds = sum(with_cache(*line).wall_seconds for line in _commands(work.wav(INSTANT)).values())
+    yield Target("First encode, decode and stream, wall-clock seconds", seconds, "at most", 30)
+
+    compiled = set(cache.rglob("*"))
+    for line in _commands(work.wav(INSTANT, channels=1), kbps=Rtvq.rates[-1]).values():
+        with_cache(*line)
+    added = len(set(cache.rglob("*")) - compiled)
+    yield Target("Cache files added by another rate and channel count", added, "at most", 0)
+
+
+def peak_memory(work: Workload) -> Iterator[Target]:
+    """Memory should not grow with the length of a file."""
+    minutes = work.minutes * SHORT_FILE_FACTOR, work.minutes * LONG_FILE_FACTOR
+    instant, short, long = (_commands(work.wav(s)) for s in (INSTANT, *(60 * m for m in minutes)))
+    for name in instant:
+        run(*instant[name])  # the compiler's memory must not count
+        low, high = run(*short[name]).peak_kib / 1024, run(*long[name]).peak_kib / 1024
+        yield Target(
+            f"Peak memory of `rtvq {name}`: {minutes[1]:g} min ({high:.0f} MiB)"
+            f" / {minutes[0]:g} min ({low:.0f} MiB)",
+            high / low,
+            "at most",
+            1.1,
+        )
