@@ -42,7 +42,8 @@ class Link(ABC):
     def decode(self, packets: Packets, lost: Flags) -> Pcm:
         """Decode the packets, concealing those marked in `lost`."""
 
-    def close(self) -> None:  # noqa: B027
+    @abstractmethod
+    def close(self) -> None:
         """Free whatever a C library allocated."""
 
     def pad(self, pcm: Pcm) -> Pcm:

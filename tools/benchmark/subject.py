@@ -38,6 +38,9 @@ class Rtvq(Link):
         rest: Pcm = self.decoder.decode(packets[start:].tobytes())
         return np.concatenate([*pieces, rest]) if pieces else rest
 
+    def close(self) -> None:
+        """Python owns all of the memory."""
+
 
 class RtvqFast(Rtvq):
     name = "rtvq fast"

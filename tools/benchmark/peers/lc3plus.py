@@ -73,3 +73,6 @@ class Lc3plus(Link):
         pcm = self.empty_pcm(packets)
         _decode(_function("decode", "ppiipi:i"), self.decoders, packets, lost, pcm)
         return pcm
+
+    def close(self) -> None:
+        """The states are NumPy arrays, which free themselves."""
