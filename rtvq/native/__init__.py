@@ -1,0 +1,1 @@
+"""What the kernels stand on: compilation, a vector type, raw memory and a lock-free ring."""

@@ -1,0 +1,80 @@
+"""The decorators that turn Python into machine code, and the cache that keeps it between runs.
+
+Nothing compiles at import. Compiled code cannot allocate, never raises and checks no bounds, so
+whatever calls it validates first.
+"""
+
+import functools
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from rtvq.native import internals
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from rtvq\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """A function that only compiled code calls."""
+    return cast(Function, internals.link_only(function, inline=False))
+
+
+def inline(function: Function) -> Function:
+    """A `kernel` that is always merged into its caller, as one that passes vectors should be."""
+    return cast(Function, internals.link_only(function, inline=True))
+
+
+def entry(function: Function) -> Function:
+    """A function that Python calls too. It is cached on disk, and it releases the GIL."""
+    return cast(Function, internals.cached_function(function, _stamp(function), _announce))
+
+
+@functools.cache
+def prepare(function: Function, *argument_types: Any) -> Function:
+    """Compile or load an `entry` now, for these Numba types and no others."""
+    dispatcher: Any = function
+    dispatcher.compile(argument_types)
+    dispatcher.disable_compile()
+    return function
+
+
+@functools.cache
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile or load a plain function as a C function pointer: a Numba `cfunc`."""
+    return internals.cached_cfunc(function, signature, _stamp(function), _announce)
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("rtvq").warning("rtvq: compiling for this processor; later runs skip this")
+
+
+def _stamp(function: Callable[..., Any]) -> Callable[[], str]:
+    return functools.partial(source_digest, Path(function.__code__.co_filename))
+
+
+@functools.cache
+def source_digest(module: Path) -> str:
+    """A digest of a module and of all that it imports from rtvq, however indirectly.
+
+    Numba's own stamp covers one file, and so misses an edit to a kernel in another.
+    """
+    sources: dict[Path, str] = {}
+    waiting = [module]
+    while waiting:
+        path = waiting.pop()
+        if path in sources or not path.is_file():
+            continue
+        sources[path] = path.read_text(encoding="utf-8")
+        for origin, names in _IMPORT.findall(sources[path]):
+            base = _PACKAGE.joinpath(*origin.split("."))
+            waiting.append(base.with_suffix(".py"))
+            if base.is_dir():
+                waiting += [base / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return hashlib.sha256("".join(sources.values()).encode()).hexdigest()

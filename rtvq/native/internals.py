@@ -1,0 +1,228 @@
+"""Every use of Numba's private interfaces: new types, code generation and the disk cache."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import caching, ccallback, cgutils, codegen, compiler, config, registry, sigutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
+
+Typer = Callable[..., Any]
+"""From the Numba types of a call's arguments to that of its result, or None if they do not fit."""
+
+
+class VectorType(types.Type):
+    """Numba's type for `lanes` values of one scalar type, held in SIMD registers."""
+
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"vector({dtype} x {lanes})")
+
+
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        lane = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(lane, kind.lanes))
+
+
+register_model(VectorType)(_VectorModel)
+
+
+class Emitter:
+    """One call of a primitive, while its LLVM instructions are being written."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context, self.builder, self.values = context, builder, values
+        self.types, self.result = signature.args, signature.return_type
+
+    def llvm(self, kind: Any) -> Any:
+        """The LLVM type of a Numba type."""
+        return self.context.get_value_type(kind)
+
+    def undefined(self, kind: Any) -> Any:
+        return ir.Constant(self.llvm(kind), ir.Undefined)
+
+    def cast(self, position: int, kind: Any) -> Any:
+        """The argument at `position`, converted."""
+        return self.context.cast(self.builder, self.values[position], self.types[position], kind)
+
+    def call(self, name: str, *vectors: Any) -> Any:
+        """Call one of LLVM's own functions on vectors of one type."""
+        kind = vectors[0].type
+        function = cgutils.get_or_insert_function(
+            self.builder.module,
+            ir.FunctionType(kind, [kind] * len(vectors)),
+            f"{name}.v{kind.count}{kind.element.intrinsic_name}",
+        )
+        return self.builder.call(function, vectors)
+
+    def element_pointer(self, pointee: Any) -> Any:
+        """The address of `argument 0 [argument 1]`, with no wrap-around and no check."""
+        array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
+        if isinstance(self.types[1], types.BaseTuple):
+            values = cgutils.unpack_tuple(self.builder, self.values[1])
+            parts = zip(values, self.types[1], strict=True)
+            index = [self.context.cast(self.builder, *part, types.intp) for part in parts]
+        else:
+            index = [self.cast(1, types.intp)]
+        if self.types[0].layout != "C" or len(index) != self.types[0].ndim:
+            raise numba.TypingError(f"{self.types[0]} needs C order and an index for each axis")
+        pointer = cgutils.get_item_pointer(self.context, self.builder, self.types[0], array, index)
+        return self.builder.bitcast(pointer, self.llvm(pointee).as_pointer())
+
+    def array(self, pointer: Any, length: Any) -> Any:
+        """The result as a one-dimensional array over memory that someone else owns."""
+        array = self.context.make_array(self.result)(self.context, self.builder)
+        size = self.context.get_abi_sizeof(self.context.get_data_type(self.result.dtype))
+        self.context.populate_array(
+            array,
+            data=self.builder.bitcast(pointer, array.data.type),
+            shape=[length],
+            strides=[self.context.get_constant(types.intp, size)],
+            itemsize=size,
+            meminfo=None,
+        )
+        return array._getvalue()
+
+
+def define_operator(
+    function: Callable[..., Any], arity: int, typer: Typer, emit: Callable[[Emitter], Any]
+) -> None:
+    """Teach Numba what an operator or built-in function does to vectors."""
+    _declare(function, arity, typer)
+    for position in range(arity):
+        others = [types.Number] * position + [VectorType] + [types.Any] * (arity - position - 1)
+        _implement(function, others, emit)
+
+
+def primitive(typer: Typer) -> Callable[[Callable[[Emitter], Any]], Callable[..., Any]]:
+    """Make a function for kernels out of one that writes its instructions in place."""
+
+    def define(emit: Callable[[Emitter], Any]) -> Callable[..., Any]:
+        @functools.wraps(emit)
+        def function(*_: Any) -> Any:
+            raise TypeError(f"{emit.__name__} can only be called from a kernel")
+
+        _declare(function, None, typer)
+        _implement(function, [types.VarArg(types.Any)], emit)
+        return function
+
+    return define
+
+
+def _declare(function: Callable[..., Any], arity: int | None, typer: Typer) -> None:
+    class Template(AbstractTemplate):
+        key = function
+        prefer_literal = arity is None
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            if keywords or arity not in (None, len(arguments)):
+                return None
+            try:
+                result = typer(*arguments)
+            except AttributeError:  # inference has not found a constant or a vector there yet
+                return None
+            return None if result is None else result(*arguments)
+
+    infer_global(function, types.Function(Template))
+
+
+def _implement(function: Callable[..., Any], kinds: Any, emit: Callable[[Emitter], Any]) -> None:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = emit(Emitter(context, builder, signature, values))
+        return context.get_dummy_value() if result is None else result
+
+    lower_builtin(function, *kinds)(lower)
+
+
+class _LinkOnlyLibrary(codegen.JITCodeLibrary):
+    """Code that is optimised and assembled only as part of whatever calls it."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _LinkOnlyCompiler(compiler.Compiler):
+    """Numba would assemble a kernel again at every level of calls, which triples the first run."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _LinkOnlyLibrary(target.codegen(), "kernel"), *rest)
+        self.state.flags.no_compile = True
+
+
+class _LinkOnlyDispatcher(registry.CPUDispatcher):
+    def add_overload(self, cres: Any) -> None:
+        key = object()  # stands in for the Python entry point, by which callers look it up
+        self.targetctx.insert_user_function(key, cres.fndesc, [cres.library])
+        self.overloads[tuple(cres.signature.args)] = cres._replace(entry_point=key)
+
+    def __call__(self, *_: Any) -> Any:
+        raise TypeError(f"{self.__name__} can only be called from a kernel")
+
+
+_REAL_TIME = {"_nrt": False, "error_model": "numpy"}  # no allocation and no exceptions
+
+
+def link_only(function: Callable[..., Any], inline: bool) -> Any:
+    """A function that compiled code can call, and Python cannot."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": inline}
+    return _LinkOnlyDispatcher(
+        function, {}, {"nopython": True, **options, **_REAL_TIME}, _LinkOnlyCompiler
+    )
+
+
+class _Cache(caching.NullCache):
+    """Numba's disk cache, with a stamp of our own and one index file for each signature.
+
+    Two processes that save at once then write the same bytes to the same names, atomically.
+    """
+
+    def __init__(self, function: Any, stamp: Callable[[], str], on_miss: Callable[[], None]):
+        self._function, self._stamp, self._on_miss = function, stamp, on_miss
+
+    def _open(self, signature: Any, target: Any) -> Any:
+        try:
+            cache = caching.FunctionCache(self._function)
+        except RuntimeError:  # no folder is writable, so every run compiles
+            return caching.NullCache()
+        key = (sigutils.normalize_signature(signature)[0], target.magic_tuple(), config.BOUNDSCHECK)
+        name = f"{cache._impl.filename_base}.{hashlib.sha256(str(key).encode()).hexdigest()[:12]}"
+        cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, name, self._stamp())
+        cache._index_key = lambda *_: name
+        return cache
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = self._open(sig, target_context.codegen()).load_overload(sig, target_context)
+        if found is None:
+            self._on_miss()
+        return found
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs time, not the result
+            self._open(sig, cres.codegen).save_overload(sig, cres)
+
+
+def cached_function(function: Any, stamp: Callable[[], str], on_miss: Callable[[], None]) -> Any:
+    """A function for Python to call, compiled at first use, that runs without the GIL."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_REAL_TIME)(function)
+    dispatcher._cache = _Cache(function, stamp, on_miss)
+    return dispatcher
+
+
+def cached_cfunc(
+    function: Any, signature: Any, stamp: Callable[[], str], on_miss: Callable[[], None]
+) -> Any:
+    """A Numba `cfunc`, compiled now."""
+    compiled = ccallback.CFunc(function, sigutils.normalize_signature(signature), {}, _REAL_TIME)
+    compiled._cache = _Cache(function, stamp, on_miss)
+    compiled.compile()
+    return compiled

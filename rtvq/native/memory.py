@@ -1,0 +1,62 @@
+"""Named state for kernels: records that are allocated once, and views of memory by address."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numba import types
+
+from rtvq.native.internals import Emitter, primitive
+
+Record: TypeAlias = Any
+"""One element of a structured array. Its fields are attributes, in kernels and in Python."""
+
+Array: TypeAlias = Any
+"""An array as a kernel sees it."""
+
+CACHE_LINE = 64
+
+
+def record(**fields: Any) -> np.dtype[Any]:
+    """A record type from `name=dtype` or `name=(dtype, shape)`.
+
+    Arrays and nested records start on a cache line, so no aligned vector load straddles two.
+    """
+    formats = [np.dtype(field) for field in fields.values()]
+    offsets, size = [], 0
+    for kind in formats:
+        size += -size % (CACHE_LINE if kind.kind == "V" else kind.itemsize)
+        offsets.append(size)
+        size += kind.itemsize
+    size += -size % CACHE_LINE
+    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
+    return np.dtype((np.record, np.dtype(layout, align=True)))
+
+
+def allocate(kind: np.dtype[Any]) -> Record:
+    """One record of zeros, on a cache line."""
+    memory = np.zeros(kind.itemsize + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + kind.itemsize].view(kind)[0]
+
+
+def address_of(owner: Any) -> int:
+    """Where an array, or a record from `allocate`, lies. The caller keeps it alive."""
+    array: Any = owner.base if isinstance(owner, np.void) else owner
+    return int(array.ctypes.data)
+
+
+def _pointer(code: Emitter, kind: Any) -> Any:
+    is_pointer = isinstance(code.types[0], types.RawPointer)
+    return (code.builder.bitcast if is_pointer else code.builder.inttoptr)(code.values[0], kind)
+
+
+@primitive(lambda _, kind: kind.dtype)
+def record_at(code: Emitter) -> Any:
+    """`record_at(address, KIND)`: the record of that type at an integer address or `void *`."""
+    return _pointer(code, code.llvm(code.result))
+
+
+@primitive(lambda _, length, kind: types.Array(kind.instance_type, 1, "C"))
+def array_at(code: Emitter) -> Any:
+    """`array_at(address, length, np.float32)`: the array at an integer address or `void *`."""
+    return code.array(_pointer(code, code.llvm(types.voidptr)), code.cast(1, types.intp))

@@ -1,0 +1,1 @@
+"""Vector quantisers, on any vectors."""
