@@ -1,0 +1,36 @@
+"""rtvq: a real-time audio codec with 0.67 ms of delay.
+
+Names load when they are first used, so that `rtvq --help` does not wait for Numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rtvq.codec.decoder import Decoder as Decoder
+    from rtvq.codec.encoder import Encoder as Encoder
+    from rtvq.codec.format import Format as Format
+    from rtvq.codec.preset import Preset as Preset
+    from rtvq.errors import RtvqError as RtvqError
+
+__version__ = "1.0.0"
+
+_HOMES = {
+    "Decoder": "rtvq.codec.decoder",
+    "Encoder": "rtvq.codec.encoder",
+    "Format": "rtvq.codec.format",
+    "Preset": "rtvq.codec.preset",
+    "RtvqError": "rtvq.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rtvq' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -35,13 +35,13 @@ def entry(function: Function) -> Function:
     return cast(Function, internals.cached_function(function, _stamp(function), _announce))
 
 
-@functools.cache
-def prepare(function: Function, *argument_types: Any) -> Function:
-    """Compile or load an `entry` now, for these Numba types and no others."""
-    dispatcher: Any = function
-    dispatcher.compile(argument_types)
-    dispatcher.disable_compile()
-    return function
+def typed_entry(*argument_types: Any) -> Callable[[Function], Function]:
+    """An `entry` that is compiled once, for these Numba types, whoever calls it first."""
+
+    def decorate(function: Function) -> Function:
+        return cast(Function, internals.fix_types(entry(function), argument_types))
+
+    return decorate
 
 
 @functools.cache

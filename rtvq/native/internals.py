@@ -218,6 +218,19 @@ def cached_function(function: Any, stamp: Callable[[], str], on_miss: Callable[[
     return dispatcher
 
 
+def fix_types(dispatcher: Any, argument_types: tuple[Any, ...]) -> Any:
+    """Like giving `njit` a signature, but without compiling now."""
+    compile_for = dispatcher.compile
+
+    def compile_once(_: Any) -> Any:
+        compiled = compile_for(argument_types)
+        dispatcher.disable_compile()
+        return compiled
+
+    dispatcher.compile = compile_once
+    return dispatcher
+
+
 def cached_cfunc(
     function: Any, signature: Any, stamp: Callable[[], str], on_miss: Callable[[], None]
 ) -> Any:

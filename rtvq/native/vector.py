@@ -158,9 +158,9 @@ def funnel(code: Emitter) -> Any:
     return code.call("llvm.fshl", *_operands(code))
 
 
-@primitive(lambda mask: types.int32 if mask.lanes == 32 else None)
+@primitive(lambda _: types.int32)
 def as_bits(code: Emitter) -> Any:
-    """`as_bits(mask)`: a comparison of 32 lanes as one word, with lane 0 in the lowest bit."""
+    """`as_bits(vector)`: four bytes, or a comparison of 32 lanes, as one word; lane 0 is lowest."""
     return code.builder.bitcast(code.values[0], _INT32)
 
 
@@ -206,12 +206,22 @@ def reinterpret(code: Emitter) -> Any:
     return code.builder.bitcast(code.values[0], code.llvm(code.result))
 
 
+def _slice(code: Emitter, start: int) -> Any:
+    size = code.types[0].lanes
+    lanes = [at if 0 <= at < size else size for at in range(start, start + code.result.lanes)]
+    return _shuffle(code, code.values[0], ir.Constant(code.values[0].type, None), lanes)
+
+
 @primitive(lambda vector, start, lanes: VectorType(vector.dtype, lanes.literal_value))
 def window(code: Emitter) -> Any:
     """`window(vector, start, lanes)`: lanes from `start` on, and zero outside the vector."""
-    size, start = code.types[0].lanes, code.types[1].literal_value
-    lanes = [at if 0 <= at < size else size for at in range(start, start + code.result.lanes)]
-    return _shuffle(code, code.values[0], ir.Constant(code.values[0].type, None), lanes)
+    return _slice(code, code.types[1].literal_value)
+
+
+@primitive(lambda vector, count, lanes: VectorType(vector.dtype, lanes.literal_value))
+def delay(code: Emitter) -> Any:
+    """`delay(vector, count, lanes)`: `count` zeros, and then the vector."""
+    return _slice(code, -code.types[1].literal_value)
 
 
 @primitive(lambda low, high: VectorType(low.dtype, 2 * low.lanes) if low == high else None)

@@ -1,0 +1,117 @@
+"""From a log spectrum to a stable all-pole filter, and that filter at work.
+
+The predictor and the noise shaper share these kernels. The decoder's samples depend on every
+rounding here, so the order of operations is that of docs/format.md.
+"""
+
+import numpy as np
+
+from rtvq.codec.layout import FRAME, GRID, ORDER
+from rtvq.native.compile import inline, kernel
+from rtvq.native.memory import Array, Record
+from rtvq.native.vector import (
+    Vector,
+    convert,
+    delay,
+    join,
+    load,
+    maximum,
+    minimum,
+    permute,
+    ramp,
+    reinterpret,
+    splat,
+    store,
+    total,
+    where,
+    window,
+    zeros,
+)
+
+HALF = GRID // 2
+"""A spectrum is held folded: the grid's lower half upwards, then its upper half downwards."""
+
+LOWEST, HIGHEST = -10, 22  # of log2 power: a range of 96 dB, which float64 resolves
+
+PAD = 8
+PADDED = PAD + ORDER + 24
+"""Coefficients lie between zeros, so that a load at an offset shifts them."""
+
+SIGNAL = ORDER + FRAME + ORDER
+PAIRS = ORDER // 2  # of an odd and an even lag
+LAST = ORDER - 1
+BLOCK = 4  # samples that the filter finishes at a time
+
+
+@inline
+def power_of_two(exponent: Vector) -> Vector:
+    """`2 ** (exponent - LOWEST)` within 0.4%, after clamping the exponent to its range."""
+    raised = minimum(maximum(exponent, LOWEST), HIGHEST) - LOWEST
+    whole = convert(raised, np.int32)
+    part = raised - convert(whole, np.float32)
+    return ((part * 0.34375 + 0.65625) * part + 1) * reinterpret((whole + 127) << 23, np.float32)
+
+
+@inline
+def correlate(tables: Record, power: Vector) -> tuple[Vector, float]:
+    """A spectrum's autocorrelation: lags 1 to ORDER, and lag 0.
+
+    The grid is symmetric, so even lags see the sum of its halves, and odd lags the difference.
+    """
+    low = convert(window(power, 0, HALF), np.float64)
+    high = convert(window(power, HALF, HALF), np.float64)
+    both, between = low + high, low - high
+    odd = even = convert(zeros(PAIRS), np.float64)
+    for k in range(HALF):
+        odd += load(tables.to_correlation, (k, 0, 0), PAIRS) * between[k]
+        even += load(tables.to_correlation, (k, 1, 0), PAIRS) * both[k]
+    lanes = ramp(ORDER)
+    return permute(join(odd, even), (lanes >> 1) + (lanes & 1) * PAIRS), total(both)
+
+
+@inline
+def fit(tables: Record, log_power: Vector) -> Vector:
+    """The `a` for which `1 / (1 - sum a[m] z^-(m + 1))` follows a log2 spectrum.
+
+    Schur's recursion gives the reflection coefficients, and each is folded into `a` at once.
+    """
+    forward, energy = correlate(tables, power_of_two(log_power))
+    first = ramp(ORDER) == 0
+    backward = where(first, energy, delay(forward, 1, ORDER))
+    cross = forward[0]
+    taps = zeros(ORDER)
+    mirrored = where(first, -1, taps)
+    for _ in range(ORDER):
+        reflection = cross / energy
+        # Lane 0 of the next step, found early, so that its division need not wait for the rest.
+        energy -= reflection * cross
+        cross = forward[1] - reflection * backward[1]
+        forward, backward = (
+            window(forward - backward * reflection, 1, ORDER),
+            backward - forward * reflection,
+        )
+        step = splat(np.float32(reflection), ORDER)
+        taps, mirrored = taps - step * mirrored, mirrored - step * taps
+        mirrored = window(join(step, mirrored), LAST, ORDER)
+    return taps
+
+
+@kernel
+def synthesise(coefficients: Array, signal: Array) -> None:
+    """Filter a frame in place: `y[n] = x[n] + sum a[m] y[n - m - 1]`, oldest term first.
+
+    `signal` holds the last ORDER outputs, the frame, and ORDER zeros.
+    """
+    pending = load(signal, ORDER, ORDER)  # the sums so far of the next samples
+    for n in range(ORDER):
+        pending += load(coefficients, PAD + LAST - n, ORDER) * signal[n]
+    for start in range(ORDER, ORDER + FRAME, BLOCK):
+        block = window(pending, 0, BLOCK)
+        arriving = window(load(signal, start + ORDER, BLOCK), 0, ORDER)
+        pending = window(join(pending, arriving), BLOCK, ORDER)
+        for n in range(BLOCK):
+            sample = block[n]
+            if n < BLOCK - 1:
+                block += load(coefficients, PAD - 1 - n, BLOCK) * sample
+            pending += load(coefficients, PAD + BLOCK - 1 - n, ORDER) * sample
+        store(signal, start, block)

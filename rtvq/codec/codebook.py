@@ -1,0 +1,81 @@
+"""From codes to codewords: SRMVQ, for LANES vectors at once.
+
+    codeword = +-(c1[i] + s1[i] R1[i] * +-(c2[j] + s2[j] R2[j] * ...))
+
+From its lowest bit up, a code holds a sign and an index for each stage in turn.
+"""
+
+import numpy as np
+
+from rtvq.codec.layout import DIMENSION, FRAME
+from rtvq.codec.tables import ENTRY
+from rtvq.native.compile import inline, kernel
+from rtvq.native.memory import Record, record
+from rtvq.native.vector import (
+    LANES,
+    Vector,
+    gather,
+    gather_fours,
+    greatest,
+    load,
+    permute,
+    ramp,
+    reinterpret,
+    store,
+)
+from rtvq.vq.rotation import rotate
+
+WORKSPACE = record(
+    words=(np.float32, (1, DIMENSION, LANES)),
+    turns=(np.float32, (DIMENSION - 1, 2, LANES)),
+)
+
+
+@inline
+def flip(values: Vector, code: Vector) -> Vector:
+    """Negate the lanes whose code is odd."""
+    return reinterpret(reinterpret(values, np.int32) ^ (code << 31), np.float32)
+
+
+@inline
+def fetch_transform(tables: Record, offsets: Vector, work: Record) -> Vector:
+    """Put the entries' rotations in `work.turns`, and return their scales."""
+    cos1, sin1, cos2, sin2 = gather_fours(tables.entries, (0, 4), offsets)
+    cos3, sin3, scale, _ = gather_fours(tables.entries, (0, 8), offsets)
+    for plane, (cos, sin) in enumerate(((cos1, sin1), (cos2, sin2), (cos3, sin3))):
+        store(work.turns, (plane, 0, 0), cos)
+        store(work.turns, (plane, 1, 0), sin)
+    return scale
+
+
+@kernel
+def expand(tables: Record, depths: Vector, codes: Vector, work: Record) -> None:
+    """Put one codeword in each lane of `work.words`, from the innermost stage outwards."""
+    innermost = greatest(gather(tables.stages, 0, depths)) - 1
+    above = depths  # the bit above this stage's part of the code
+    for stage in range(max(innermost, 0), -1, -1):
+        widths = gather(tables.widths, (stage, 0), depths)
+        above -= widths
+        part = (codes >> above) & ((1 << widths) - 1)
+        offsets = (gather(tables.starts, (stage, 0), depths) + (part >> 1)) * ENTRY
+        centre = gather_fours(tables.entries, (0, 0), offsets)
+        if stage >= innermost:
+            for axis in range(DIMENSION):
+                store(work.words, (0, axis, 0), flip(centre[axis], part))
+            continue
+        scale = fetch_transform(tables, offsets, work)
+        rotate(work.words, 0, work.turns)
+        for axis in range(DIMENSION):
+            inner = load(work.words, (0, axis, 0), LANES)
+            store(work.words, (0, axis, 0), flip(centre[axis] + scale * inner, part))
+
+
+@inline
+def excitation_of(tables: Record, fields: Record, work: Record) -> Vector:
+    """A frame's excitation: each vector's codeword, times the gain and the envelope."""
+    expand(tables, load(fields.depths, 0, LANES), load(fields.codes, 0, LANES), work)
+    gains = load(tables.envelopes, (fields.envelope, 0), LANES) * tables.gains[fields.gain]
+    for axis in range(DIMENSION):
+        store(work.words, (0, axis, 0), load(work.words, (0, axis, 0), LANES) * gains)
+    samples = ramp(FRAME)
+    return permute(load(work.words, (0, 0, 0), FRAME), (samples & 3) * LANES + (samples >> 2))

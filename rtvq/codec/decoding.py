@@ -1,0 +1,124 @@
+"""The decoder's state and kernels. `Decoder` and the live callback both run them."""
+
+import numpy as np
+from numba import types
+
+from rtvq.codec import channel, concealment, frame, predictor
+from rtvq.codec.codebook import WORKSPACE
+from rtvq.codec.format import Format
+from rtvq.codec.layout import FRAME, MAX_CHANNELS
+from rtvq.codec.limiter import LIMITER, limit
+from rtvq.codec.pcm import put_frames
+from rtvq.codec.tables import TABLES, tables_of
+from rtvq.native.compile import inline, kernel, typed_entry
+from rtvq.native.memory import Array, Record, address_of, allocate, record, record_at
+from rtvq.native.vector import store
+
+READ_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
+NO_BYTES = np.frombuffer(b"", np.uint8)
+
+_OUTPUT = record(
+    shared=channel.CHANNEL,
+    concealment=concealment.CONCEALMENT,
+    limiter=LIMITER,
+)
+
+DECODER = record(
+    tables=TABLES,
+    work=WORKSPACE,
+    burg=concealment.BURG,
+    samples=(np.float32, (2, FRAME)),
+    outputs=(_OUTPUT, (MAX_CHANNELS,)),
+    channels=np.int64,
+    frame_bytes=np.int64,
+    started=np.bool_,
+)
+
+
+def new_decoder(fmt: Format) -> Record:
+    """A decoder at the start of a stream. Its kernels are compiled when this returns."""
+    decoder = allocate(DECODER)
+    decoder["tables"] = tables_of(fmt.preset)
+    decoder.channels, decoder.frame_bytes = fmt.channels, fmt.frame_bytes
+    decode_frames(address_of(decoder), 0, NO_BYTES, np.empty(0, np.float32))
+    return decoder
+
+
+@typed_entry(types.intp, types.intp, READ_BYTES, types.float32[::1])
+def decode_frames(address: int, frames: int, payload: Array, pcm: Array) -> None:
+    """Decode frames with the decoder at `address`, or conceal them if `payload` is empty.
+
+    `payload` is bytes, and `pcm` takes interleaved float32 samples. Both are one-dimensional.
+    """
+    decoder = record_at(address, DECODER)
+    channels = decoder.channels
+    if not decoder.started:
+        decoder.started = True
+        for index in range(channels):
+            channel.start(decoder.tables, decoder.outputs[index].shared)
+            decoder.outputs[index].limiter.gain = 1
+    for number in range(frames):
+        for first in range(0, channels, 2):
+            count = min(channels - first, 2)
+            if len(payload):
+                begin, bits = channel.bounds(decoder.frame_bytes, channels, first)
+                begin += 8 * decoder.frame_bytes * number
+                _decode_group(decoder, first, count, payload, begin, bits)
+            else:
+                for index in range(first, first + count):
+                    _conceal(decoder, decoder.outputs[index])
+            _finish(decoder, first, count)
+            put_frames(decoder.samples, count, pcm, number * FRAME * channels + first, channels)
+
+
+@inline
+def _decode_group(
+    decoder: Record, first: int, count: int, payload: Array, position: int, bits: int
+) -> None:
+    """Both headers come first, so that a wrong idea of the pair's shares cannot garble one."""
+    tables, paired, leader = decoder.tables, count == 2, decoder.outputs[first].shared
+    for index in range(first, first + count):
+        position = frame.read_header(
+            decoder.outputs[index].shared.fields, paired, payload, position
+        )
+    share = frame.first_share(leader.fields.link, bits) if paired else bits
+    for index in range(first, first + count):
+        output = decoder.outputs[index]
+        output.concealment.gap = 0
+        fields = output.shared.fields
+        spare = share - fields.header_bits
+        frame.share_out(tables, fields, spare)
+        frame.read_codes(fields, payload, position)
+        if index > first:
+            channel.couple(tables, leader, output.shared)
+        channel.step(tables, output.shared, decoder.work)
+        position, share = position + spare, bits - share
+
+
+@kernel
+def _conceal(decoder: Record, output: Record) -> None:
+    """The predictor does not learn from a guess: that would only take it further from the truth."""
+    state, gap = output.shared.predictor, output.concealment
+    if gap.gap == concealment.HOLD + concealment.FADE:
+        # Nothing is known any more. Stay silent until an anchor, as after a join.
+        output.shared.fields.ceiling = 0
+        channel.silence(output.shared)
+        return
+    if gap.gap == 0:
+        concealment.fit(gap, state.excitation, np.intp(state.now), decoder.burg)
+    gap.gap += 1
+    predictor.reconstruct(state, concealment.extrapolate(gap, state.excitation, np.intp(state.now)))
+    predictor.advance(state)
+
+
+@inline
+def _finish(decoder: Record, first: int, count: int) -> None:
+    """Undo the coupling, and limit."""
+    for index in range(count):
+        output = decoder.outputs[first + index]
+        samples = channel.latest(output.shared)
+        if index:
+            samples += channel.latest(decoder.outputs[first].shared) * output.shared.coupling
+        ceiling = decoder.tables.ceilings[output.shared.fields.ceiling]
+        most = concealment.level(output.concealment)
+        store(decoder.samples, (index, 0), limit(output.limiter, samples, ceiling, most))

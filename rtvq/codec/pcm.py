@@ -1,0 +1,58 @@
+"""Between interleaved samples and the frames of one channel or one pair."""
+
+import numpy as np
+
+from rtvq.codec.layout import FRAME
+from rtvq.native.compile import inline
+from rtvq.native.memory import Array
+from rtvq.native.vector import (
+    as_bits,
+    count_ones,
+    load,
+    maximum,
+    minimum,
+    permute,
+    ramp,
+    splat,
+    store,
+    where,
+)
+
+FULL = 4.0  # the largest input, +12 dB
+FAINT = 2.0**-30  # smaller input is below the smallest gain, and counts as zero
+BOTH = 2 * FRAME
+
+
+@inline
+def get_frames(pcm: Array, at: int, channels: int, frames: Array, count: int) -> int:
+    """Fill `count` rows of `frames`, and return how many samples had to be made safe."""
+    if channels == 1:
+        store(frames, (0, 0), load(pcm, at, FRAME))
+    elif channels == 2:
+        lanes = ramp(BOTH)
+        store(frames, (0, 0), permute(load(pcm, at, BOTH), ((lanes & 31) << 1) + (lanes >> 5)))
+    else:
+        for row in range(count):
+            for n in range(FRAME):
+                frames[row, n] = pcm[np.uint64(at + n * channels + row)]
+    cleaned = 0
+    for row in range(count):
+        samples = load(frames, (row, 0), FRAME)
+        size = abs(samples)
+        usable = where(size < np.inf, where(size < FAINT, 0, samples), 0)
+        store(frames, (row, 0), minimum(maximum(usable, -FULL), FULL))
+        cleaned += count_ones(splat(as_bits(minimum(size, np.inf) > FULL), 1))[0]
+    return cleaned
+
+
+@inline
+def put_frames(frames: Array, count: int, pcm: Array, at: int, channels: int) -> None:
+    if channels == 1:
+        store(pcm, at, load(frames, (0, 0), FRAME))
+    elif channels == 2:
+        lanes = ramp(BOTH)
+        store(pcm, at, permute(load(frames, (0, 0), BOTH), ((lanes & 1) << 5) + (lanes >> 1)))
+    else:
+        for row in range(count):
+            for n in range(FRAME):
+                pcm[np.uint64(at + n * channels + row)] = frames[row, n]

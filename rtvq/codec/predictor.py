@@ -1,0 +1,164 @@
+"""The online predictor: sign-LMS with the Newton step, driven by the excitation alone.
+
+    y[n] = u[n] + sum b[j] u[n - ORDER - j] + sum a[m] y[n - m - 1]
+
+The poles `a` follow the spectral envelope. They are learnt as a cepstrum, where the regressors
+are past excitations and so nearly white: the normalised sign step is then the Newton step. The
+long filter `b` follows single partials. Both leak, and neither sees `y`, so two ends that
+receive the same frames forget their differences at a fixed rate.
+"""
+
+import numpy as np
+
+from rtvq.codec.allpole import HALF, PAD, PADDED, SIGNAL, fit, synthesise
+from rtvq.codec.layout import FRAME, ORDER, TAPS
+from rtvq.native.compile import inline, kernel
+from rtvq.native.memory import Record, record
+from rtvq.native.vector import (
+    LANES,
+    Vector,
+    as_bits,
+    convert,
+    count_ones,
+    delay,
+    funnel,
+    join,
+    load,
+    ramp,
+    reverse,
+    splat,
+    store,
+    total,
+    where,
+    window,
+    zeros,
+)
+
+MEMORY = 1024
+"""Past excitations that are kept. Concealment needs them all."""
+
+RUNAWAY = 16.0  # an output this large means that the state is wrong: +24 dB
+TINY = 2.0**-60  # smaller state is flushed to zero, before it turns denormal
+SIGN_WORDS = 2 + (ORDER + TAPS - 1) // FRAME
+GROUP = 16  # long taps that adapt at a time
+
+PREDICTOR = record(
+    cepstrum=(np.float32, ORDER),  # of the log2 power spectrum, less the prior
+    coefficients=(np.float32, PADDED),  # a
+    long_taps=(np.float32, TAPS),  # b
+    echo=(np.float32, FRAME),  # what b adds to the coming frame, from earlier frames
+    output=(np.float32, SIGNAL),  # y: the last ORDER samples, then the frame
+    signs=(np.int32, SIGN_WORDS),  # a bit for each negative u; a word a frame, the newest first
+    excitation=(np.float32, 2 * MEMORY + FRAME),  # u; it slides back when it is full
+    now=np.uint32,  # where the coming frame goes in `excitation`
+)
+
+
+@kernel
+def start(tables: Record, predictor: Record) -> None:
+    predictor.now = MEMORY
+    _refit(tables, predictor)
+
+
+@kernel
+def reconstruct(predictor: Record, excitation: Vector) -> Vector:
+    """One frame of output from one frame of excitation."""
+    now = np.intp(predictor.now)
+    store(predictor.excitation, now, excitation)
+    # The shortest long taps reach from this frame's first half into its second.
+    early, recent = window(excitation, 0, ORDER), zeros(ORDER)
+    for tap in range(FRAME - ORDER):
+        recent += early * predictor.long_taps[tap]
+        early = delay(early, 1, ORDER)
+    store(predictor.output, 0, load(predictor.output, FRAME, ORDER))
+    store(
+        predictor.output,
+        ORDER,
+        excitation + load(predictor.echo, 0, FRAME) + delay(recent, ORDER, FRAME),
+    )
+    synthesise(predictor.coefficients, predictor.output)
+    output = load(predictor.output, ORDER, FRAME)
+    if as_bits(abs(output) < RUNAWAY) != -1:
+        output = zeros(FRAME)
+    output = where(abs(output) < TINY, 0, output)
+    store(predictor.output, ORDER, output)
+    return output
+
+
+@kernel
+def adapt(tables: Record, predictor: Record) -> None:
+    """Learn from the frame that `reconstruct` has just been given."""
+    now = np.intp(predictor.now)
+    excitation = load(predictor.excitation, now, FRAME)
+    _adapt_long_taps(tables, predictor, excitation)
+
+    # The gradient of E|u| is the mean of sign(u[n]) u[n - m]; its Hessian is about E|u|.
+    signs = where(excitation > 0, 1, where(excitation < 0, -1, zeros(FRAME)))
+    first = second = zeros(ORDER)
+    for n in range(0, FRAME, 2):
+        first += load(predictor.excitation, now + n - ORDER, ORDER) * signs[n]
+        second += load(predictor.excitation, now + n + 1 - ORDER, ORDER) * signs[n + 1]
+    size = total(abs(excitation)) + total(abs(load(predictor.excitation, now - ORDER, ORDER)))
+    gradient = reverse(first + second) / (size + np.float32(TINY))
+    cepstrum = load(predictor.cepstrum, 0, ORDER) * load(tables.leaks, 0, ORDER)
+    cepstrum += gradient * load(tables.steps, 0, ORDER)
+    store(predictor.cepstrum, 0, where(abs(cepstrum) < TINY, 0, cepstrum))
+    _refit(tables, predictor)
+
+
+@inline
+def _adapt_long_taps(tables: Record, predictor: Record, excitation: Vector) -> None:
+    """The sign-sign step. With 32 signs in a word, a correlation is a count of bits."""
+    signs = predictor.signs
+    signs[0] = as_bits(excitation < 0)
+    heard = splat(as_bits(abs(excitation) > 0), GROUP)
+    count = count_ones(heard)
+    for tap in range(0, TAPS, GROUP):
+        word, shift = (ORDER + tap) >> 5, (ORDER + tap) & 31
+        lagged = funnel(signs[word], signs[word + 1], ramp(GROUP) + shift)
+        agreement = count - (count_ones((lagged ^ signs[0]) & heard) << 1)
+        taps = load(predictor.long_taps, tap, GROUP) * tables.long_leak
+        taps += convert(agreement, np.float32) * load(tables.long_steps, tap, GROUP)
+        store(predictor.long_taps, tap, taps)
+    if heard[0] == 0:
+        for tap in range(0, TAPS, GROUP):
+            taps = load(predictor.long_taps, tap, GROUP)
+            store(predictor.long_taps, tap, where(abs(taps) < TINY, 0, taps))
+
+
+@kernel
+def _refit(tables: Record, predictor: Record) -> None:
+    """Turn the cepstrum into poles, and pull them in from the unit circle."""
+    cepstrum = load(predictor.cepstrum, 0, ORDER) + load(tables.prior, 0, ORDER)
+    odd = even = zeros(HALF)
+    for m in range(0, ORDER, 2):
+        odd += load(tables.to_spectrum, (m, 0), HALF) * cepstrum[m]
+        even += load(tables.to_spectrum, (m + 1, 0), HALF) * cepstrum[m + 1]
+    taps = fit(tables, join(even + odd, even - odd))
+    store(predictor.coefficients, PAD, taps * load(tables.damping, 0, ORDER))
+
+
+@kernel
+def advance(predictor: Record) -> None:
+    """Make the frame part of the past, and find what the long taps add to the next."""
+    history, signs, now = predictor.excitation, predictor.signs, np.intp(predictor.now)
+    signs[0] = as_bits(load(history, now, FRAME) < 0)
+    for word in range(SIGN_WORDS - 1, 0, -1):
+        signs[word] = signs[word - 1]
+    now += FRAME
+    if now == 2 * MEMORY:
+        for at in range(0, MEMORY, FRAME):
+            store(history, at, load(history, MEMORY + at, FRAME))
+        now = MEMORY
+    predictor.now = now
+    store(history, now, zeros(FRAME))
+
+    # Taps LANES apart read the same registers' worth of history, so they are summed together.
+    echo = zeros(FRAME)
+    for phase in range(LANES):
+        part = zeros(FRAME)
+        for tap in range(0, TAPS, LANES):
+            past = load(history, now - ORDER - phase - tap, FRAME)
+            part += past * load(predictor.long_taps, phase + tap, 1)[0]
+        echo += part
+    store(predictor.echo, 0, echo)

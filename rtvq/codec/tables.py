@@ -1,0 +1,61 @@
+"""A preset's tables, laid out for the kernels. Nothing here rounds, beyond a change of type."""
+
+import functools
+
+import numpy as np
+
+from rtvq.codec import layout
+from rtvq.codec.layout import ENVELOPES, GRID, MAX_DEPTH, MAX_STAGES, ORDER, TAPS, VECTORS
+from rtvq.codec.preset import Preset
+from rtvq.native.memory import Record, allocate, record
+
+ENTRY = 12
+"""Floats in a codebook entry: the vector, its three cosine and sine pairs, its scale, a spare."""
+
+TABLES = record(
+    prior=(np.float32, ORDER),
+    steps=(np.float32, ORDER),
+    leaks=(np.float32, ORDER),
+    damping=(np.float32, ORDER),
+    long_steps=(np.float32, TAPS),
+    to_spectrum=(np.float32, (ORDER, GRID // 2)),  # cos(m w) for m from 1, on the grid's low half
+    to_correlation=(np.float64, (GRID // 2, 2, ORDER // 2)),  # the same: odd m, then even
+    gains=(np.float32, 1 << layout.GAIN_BITS),
+    ceilings=(np.float32, 1 << layout.CEILING_BITS),
+    couplings=(np.float32, 1 << layout.LINK_BITS),
+    envelopes=(np.float32, (ENVELOPES, VECTORS)),
+    envelope_bits=(np.int32, (ENVELOPES, VECTORS)),
+    stages=(np.int32, MAX_DEPTH + 1),  # how many each depth has
+    widths=(np.int32, (MAX_STAGES, MAX_DEPTH + 1)),
+    starts=(np.int32, (MAX_STAGES, MAX_DEPTH + 1)),
+    entries=(np.float32, (layout.MAX_ENTRIES + 1, ENTRY)),  # a stage that is absent uses the last
+    long_leak=np.float32,
+)
+
+_COPIED = (
+    *("prior", "steps", "leaks", "damping", "long_steps"),
+    *("gains", "ceilings", "couplings", "envelopes", "envelope_bits"),
+)
+
+
+@functools.lru_cache(maxsize=4)
+def tables_of(preset: Preset) -> Record:
+    tables = allocate(TABLES)
+    for name in _COPIED:
+        tables[name] = preset[name]
+    tables.long_leak = preset["long_leak"][0]
+
+    # The grid's frequencies are (2 k + 1) pi / 64, and the table holds cos(n pi / 64).
+    angles = np.outer(np.arange(1, ORDER + 1), 2 * np.arange(GRID // 2) + 1) % (4 * GRID)
+    tables.to_spectrum = preset["cosines"][angles]
+    tables.to_correlation = preset["cosines"][angles].reshape(-1, 2, GRID // 2).T
+
+    widths = preset["widths"].T
+    tables.widths = widths
+    tables.stages = np.count_nonzero(widths, axis=0)
+    tables.starts = np.where(widths, preset.starts.T, layout.MAX_ENTRIES)
+    count = len(preset["scales"])
+    tables.entries[:count, :4] = preset["codebooks"]
+    tables.entries[:count, 4:10] = preset["turns"].reshape(count, -1)
+    tables.entries[:count, 10] = preset["scales"]
+    return tables

@@ -1,0 +1,1 @@
+"""Fitting presets inside the running codec."""
