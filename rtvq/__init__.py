@@ -12,15 +12,21 @@ if TYPE_CHECKING:
     from rtvq.codec.format import Format as Format
     from rtvq.codec.preset import Preset as Preset
     from rtvq.errors import RtvqError as RtvqError
+    from rtvq.files.damage import DamagedFileError as DamagedFileError
+    from rtvq.files.whole import read as read
+    from rtvq.files.whole import write as write
 
 __version__ = "1.0.0"
 
 _HOMES = {
+    "DamagedFileError": "rtvq.files.damage",
     "Decoder": "rtvq.codec.decoder",
     "Encoder": "rtvq.codec.encoder",
     "Format": "rtvq.codec.format",
     "Preset": "rtvq.codec.preset",
     "RtvqError": "rtvq.errors",
+    "read": "rtvq.files.whole",
+    "write": "rtvq.files.whole",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,41 @@
+"""The `rtvq` command.
+
+Each command is a module here, with its help as its docstring, `add_arguments(parser)` and
+`run(args) -> int`. It imports what is slow to load inside `run`, so that `--help` is quick.
+"""
+
+import argparse
+import importlib
+from collections.abc import Sequence
+
+import rtvq
+from rtvq.cli.exits import run_guarded
+
+COMMANDS = (
+    "encode",
+    "decode",
+    "info",
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command line, and return its exit status."""
+    return run_guarded(lambda: _dispatch(argv))
+
+
+def _dispatch(argv: Sequence[str] | None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="rtvq",
+        description="A real-time audio codec with 0.67 ms of delay.",
+        epilog="`rtvq COMMAND --help` describes a command.",
+    )
+    parser.add_argument("--version", action="version", version=f"rtvq {rtvq.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f"rtvq.cli.{name}")
+        text = module.__doc__ or ""
+        command = commands.add_parser(name, help=text.partition("\n")[0], description=text)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    return int(args.run(args))

@@ -1,0 +1,50 @@
+"""Encode an audio file as a .rtvq file.
+
+It reads WAV, FLAC, AIFF, Ogg, MP3 and whatever else libsndfile does.
+"""
+
+import argparse
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import TypeVar
+
+from rtvq.cli import options
+from rtvq.cli.exits import say
+from rtvq.cli.progress import progress
+from rtvq.files.paths import input_label, open_output
+
+Block = TypeVar("Block", bound=Sized)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", help="an audio file, or - for standard input")
+    parser.add_argument(
+        "output", nargs="?", help="or - for standard output (default: the input's name with .rtvq)"
+    )
+    options.add_codec_options(parser)
+    options.add_force(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rtvq.files.audio_in import read_audio
+
+    with read_audio(args.input) as audio:
+        fmt = options.format_from(args, audio.sample_rate, audio.channels)
+        output = options.output_name(args, ".rtvq")
+        with open_output(output, force=args.force, inputs=(args.input, args.preset)) as stream:
+            from rtvq.codec.encoder import Encoder  # a mistake is reported before Numba loads
+            from rtvq.files.coding import cleaning_note, encode_blocks
+
+            encoder = Encoder(fmt, args.effort)
+            with progress(input_label(args.input), audio.length) as report:
+                blocks = _counted(audio.compact_blocks(), report)
+                encode_blocks(blocks, encoder, stream, audio.depth)
+    if encoder.cleaned_samples:
+        say(cleaning_note(encoder.cleaned_samples))
+    return 0
+
+
+def _counted(blocks: Iterable[Block], report: Callable[[float], None]) -> Iterator[Block]:
+    done = 0
+    for block in blocks:
+        yield block
+        report(done := done + len(block))

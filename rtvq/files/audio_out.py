@@ -1,0 +1,117 @@
+"""Audio files out, a block at a time."""
+
+import contextlib
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtvq.errors import RtvqError
+from rtvq.files.depth import Depth, to_integers
+from rtvq.files.paths import STANDARD, Name, open_output
+from rtvq.files.wav import UNKNOWN, WavWriter
+
+Write: TypeAlias = Callable[[NDArray[np.float32]], None]
+
+_FORMATS = {
+    ".wav": "WAV",
+    ".flac": "FLAC",
+    ".aiff": "AIFF",
+    ".aif": "AIFF",
+    ".caf": "CAF",
+    ".w64": "W64",
+    ".rf64": "RF64",
+    ".au": "AU",
+    ".ogg": "OGG",
+    ".mp3": "MP3",
+}
+_SUBTYPES = {  # in order of preference
+    Depth.INT8: ("PCM_S8", "PCM_U8"),
+    Depth.INT16: ("PCM_16",),
+    Depth.INT24: ("PCM_24",),
+    Depth.INT32: ("PCM_32", "PCM_24"),
+    Depth.FLOAT32: ("FLOAT", "PCM_24"),
+    Depth.FLOAT64: ("DOUBLE", "PCM_24"),
+}
+_MAX_BYTES = {"AIFF": UNKNOWN - 4096}  # libsndfile would write on, under a wrong header
+
+
+@contextlib.contextmanager
+def write_audio(
+    name: Name,
+    sample_rate: int,
+    channels: int,
+    depth: Depth,
+    *,
+    force: bool = False,
+    inputs: Iterable[Name | None] = (),
+) -> Iterator[Write]:
+    """Gives a function that takes float32 `(samples, channels)`. Integer depths saturate.
+
+    The name's ending picks the format, and one with no ending, such as `-`, gets WAV. `force`
+    and `inputs` are those of `open_output`.
+    """
+    suffix = Path(name).suffix.lower() or ".wav"
+    if suffix not in _FORMATS:
+        raise RtvqError(f"cannot write audio to {name}: end it in one of {', '.join(_FORMATS)}")
+    with open_output(name, force=force, inputs=inputs) as stream:
+        if suffix == ".wav":
+            rewind = name != STANDARD and stream.seekable()
+            writer = WavWriter(stream, sample_rate, channels, depth, rewind)
+            yield writer.write
+            writer.close()
+        else:
+            with _through_soundfile(
+                stream, _FORMATS[suffix], sample_rate, channels, depth
+            ) as write:
+                yield write
+
+
+@contextlib.contextmanager
+def _through_soundfile(
+    stream: io.BufferedWriter, kind: str, sample_rate: int, channels: int, depth: Depth
+) -> Iterator[Write]:
+    import soundfile  # WAV output does not wait for it
+
+    usable = [subtype for subtype in _SUBTYPES[depth] if soundfile.check_format(kind, subtype)]
+    subtype = usable[0] if usable else soundfile.default_subtype(kind)
+    bits = int(subtype[4:].lstrip("SU")) if subtype.startswith("PCM_") else None
+    refusal = f"cannot write {channels} channel(s) at {sample_rate} Hz as {kind}"
+
+    def write(pcm: NDArray[np.float32]) -> None:
+        try:
+            if bits is None:
+                file.write(pcm)
+            else:  # libsndfile would round down, and it takes an integer's highest bits
+                file.write(to_integers(pcm, bits) << (-bits % 16))
+        except (soundfile.LibsndfileError, AssertionError) as error:  # it asserts a whole write
+            _check_room(stream)
+            raise RtvqError(f"{refusal}; use .wav") from error
+        if kind in _MAX_BYTES and os.fstat(stream.fileno()).st_size > _MAX_BYTES[kind]:
+            raise RtvqError(f"{kind} cannot hold over 4 GB; use .wav, .flac or .caf")
+
+    if not stream.seekable():
+        raise RtvqError(f"cannot write {kind} to a pipe; use .wav")
+    try:
+        file = soundfile.SoundFile(
+            os.dup(stream.fileno()), "w", sample_rate, channels, subtype, format=kind
+        )
+    except soundfile.LibsndfileError as error:
+        _check_room(stream)
+        raise RtvqError(f"{refusal}; use .wav") from error
+    with file:
+        yield write
+    if not _check_room(stream):
+        raise RtvqError(f"cannot write 0 samples as {kind}; use .wav")
+
+
+def _check_room(stream: io.BufferedWriter) -> int:
+    """The size of the file. It raises the error of a full disk, which libsndfile may drop."""
+    size = os.lseek(stream.fileno(), 0, os.SEEK_END)
+    os.write(stream.fileno(), b"\0")
+    os.ftruncate(stream.fileno(), size)
+    return size

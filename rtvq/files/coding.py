@@ -1,0 +1,83 @@
+"""The codec joined to the container, a block at a time, so that memory stays flat."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtvq.codec.decoder import Decoder
+from rtvq.codec.encoder import Encoder
+from rtvq.codec.layout import FRAME
+from rtvq.errors import RtvqError
+from rtvq.files.depth import Depth
+from rtvq.files.reader import ContainerReader
+from rtvq.files.writer import ContainerWriter
+
+RUN_UP = 1024 * FRAME
+"""Samples decoded ahead of a chosen start, in which the decoder's state converges."""
+
+_CONCEALED_FRAMES = 256  # at a time
+_NEVER = 1 << 61  # samples
+
+
+def encode_blocks(
+    blocks: Iterable[NDArray[Any]], encoder: Encoder, stream: io.BufferedIOBase, depth: Depth
+) -> int:
+    """Write a whole `.rtvq` stream with a fresh encoder, and return its length in samples."""
+    writer = ContainerWriter(stream, encoder.format, depth)
+    length = 0
+    for block in blocks:
+        writer.write(encoder.encode(block))
+        length += len(block)
+    writer.write(encoder.flush(), padding=-length % FRAME)
+    writer.finish()
+    return length
+
+
+def decode_blocks(
+    reader: ContainerReader, start: float = 0, duration: float | None = None
+) -> Iterator[NDArray[np.float32]]:
+    """`duration` seconds from `start` on, or all the rest, with gaps concealed."""
+    rate = reader.format.sample_rate
+    first = _samples("start", start, rate)
+    stop = _NEVER if duration is None else first + _samples("duration", duration, rate)
+    for at, pcm in _decode_from(reader, max(first - RUN_UP, 0) // FRAME * FRAME):
+        if len(part := pcm[max(first - at, 0) : max(stop - at, 0)]):
+            yield part
+        if at + len(pcm) >= stop:
+            return
+    if first > reader.length and not reader.damage:
+        raise RtvqError(f"the start, {start:g} s, is past the end, at {reader.length / rate:.3f} s")
+
+
+def cleaning_note(count: int) -> str:
+    """What to tell the user of `Encoder.cleaned_samples`."""
+    return f"{count} samples were NaN or infinite and became 0, or were clipped at +12 dB"
+
+
+def _samples(name: str, seconds: float, sample_rate: int) -> int:
+    if not seconds >= 0:
+        raise RtvqError(f"the {name} must be 0 or more seconds, not {seconds}")
+    return round(min(seconds * sample_rate, _NEVER))
+
+
+def _decode_from(
+    reader: ContainerReader, position: int
+) -> Iterator[tuple[int, NDArray[np.float32]]]:
+    """Blocks with no gap between them, each with the sample at which it starts."""
+    decoder = Decoder(reader.format)
+    for frames in reader.frames(position):
+        begin = frames.position * FRAME
+        if begin > position:
+            yield from _conceal(decoder, position, begin)
+        yield begin, decoder.decode(frames.payload)[: frames.end - begin]
+        position = frames.end
+    yield from _conceal(decoder, position, reader.length)
+
+
+def _conceal(decoder: Decoder, begin: int, end: int) -> Iterator[tuple[int, NDArray[np.float32]]]:
+    for at in range(begin, end, _CONCEALED_FRAMES * FRAME):
+        frames = min(-((at - end) // FRAME), _CONCEALED_FRAMES)
+        yield at, decoder.conceal(frames)[: end - at]

@@ -1,0 +1,99 @@
+"""The two things that libsndfile cannot do with WAV: go through a pipe, and go past 4 GB."""
+
+import io
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtvq.errors import RtvqError
+from rtvq.files.depth import Depth, to_integers
+
+UNKNOWN = 0xFFFF_FFFF
+"""The largest size that a header can give. It stands for "to the end"."""
+
+_MAX_HEADER = 16 << 20  # cover art may come before the samples
+_INT24 = np.dtype([("low", "<u2"), ("high", "u1")])
+
+
+class WavWriter:
+    """Writes WAV. If `rewind`, `close` fills in the length, and makes it RF64 if it must."""
+
+    def __init__(
+        self, stream: io.BufferedIOBase, sample_rate: int, channels: int, depth: Depth, rewind: bool
+    ) -> None:
+        self._stream, self._depth, self._rewind = stream, depth, rewind
+        self._stride = stride = channels * depth.bits // 8
+        tag, extension = (3, bytes(2)) if depth.is_float else (1, b"")
+        fields = tag, channels, sample_rate, sample_rate * stride, stride, depth.bits
+        self._format = _chunk(b"fmt ", struct.pack("<HHIIHH", *fields) + extension)
+        stream.write(self._header(None))
+        self._size = 0
+
+    def write(self, pcm: NDArray[np.float32]) -> None:
+        self._size += self._stream.write(_stored(pcm.ravel(), self._depth).data)
+
+    def close(self) -> None:
+        if self._rewind:
+            self._stream.write(bytes(self._size % 2))
+            self._stream.seek(0)
+            self._stream.write(self._header(self._size))
+
+    def _header(self, size: int | None) -> bytes:
+        kind, reserve = b"RIFF", _chunk(b"JUNK", bytes(28)) if self._rewind else b""
+        if size is None:
+            total = size = UNKNOWN
+        elif (total := 12 + len(reserve + self._format) + size + size % 2) >= UNKNOWN:
+            sizes = struct.pack("<QQQI", total, size, size // self._stride, 0)
+            kind, reserve, total, size = b"RF64", _chunk(b"ds64", sizes), UNKNOWN, UNKNOWN
+        start = struct.pack("<4sI4s", kind, total, b"WAVE")
+        return start + reserve + self._format + struct.pack("<4sI", b"data", size)
+
+
+def read_header(stream: io.RawIOBase) -> tuple[bytes, int | None]:
+    """Read a WAV's header and not a byte more, or the first bytes of anything else.
+
+    Returns what was read, and the size of the samples as it gives it, or None if it is not WAV.
+    """
+    header = _read(stream, 12)
+    if header[:4] != b"RIFF" or header[8:] != b"WAVE":
+        return bytes(header), None
+    while len(head := _read(stream, 8)) == 8:
+        header += head
+        size = int.from_bytes(head[4:], "little")
+        if head.startswith(b"data"):
+            return bytes(header), size
+        if len(header) + size > _MAX_HEADER:
+            break
+        header += _read(stream, size + size % 2)
+    raise RtvqError("its WAV header does not lead to any samples")
+
+
+def is_placeholder(size: int) -> bool:
+    """Whether a size means "unknown": writers to pipes put 0, or about 2 or 4 GiB."""
+    return size == 0 or min(abs(size - 2**31), UNKNOWN - size) <= 1 << 13
+
+
+def _read(stream: io.RawIOBase, count: int) -> bytearray:
+    data = bytearray()
+    while len(data) < count and (more := stream.read(count - len(data))):
+        data += more
+    return data
+
+
+def _chunk(name: bytes, body: bytes) -> bytes:
+    return struct.pack("<4sI", name, len(body)) + body
+
+
+def _stored(pcm: NDArray[np.float32], depth: Depth) -> NDArray[Any]:
+    if depth.is_float:
+        return pcm.astype(f"<f{depth.bits // 8}", copy=False)
+    integers = to_integers(pcm, depth.bits)
+    if depth is Depth.INT8:
+        return (integers + 128).astype(np.uint8)
+    if depth is Depth.INT24:
+        packed: NDArray[Any] = np.empty(len(integers), _INT24)
+        packed["low"], packed["high"] = integers, integers >> 16
+        return packed.view(np.uint8)
+    return integers
