@@ -30,6 +30,11 @@ class Stage:
         for name, table in vars(self).items():
             object.__setattr__(self, name, np.ascontiguousarray(table, np.float32))
 
+    @property
+    def rotates(self) -> bool:
+        """Whether any entry's rotation is not the identity."""
+        return bool((self.turns != (1, 0)).any())
+
 
 def plain_stage(codebook: Floats) -> Stage:
     """A stage that neither scales nor rotates those after it."""

@@ -1,40 +1,26 @@
-"""Training steps on a fixed partition. None can raise the weighted distortion."""
+"""Training steps on a fixed partition. None can raise the weighted distortion `sum e'We`.
+
+The steps work from the outer stage inwards. Each sees the weights in its own coordinates, and
+the `pull`, `W e`, which it keeps up to date as it moves the codewords.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rtvq.vq.cells import cell_sums, per_sample, transform
-from rtvq.vq.stages import Floats, Integers, Stage, turns_of
+from rtvq.errors import RtvqError
+from rtvq.vq.angles import fit_turns
+from rtvq.vq.cells import cell_sums, nest, per_sample, samples_last, transform
+from rtvq.vq.checks import check_indices, check_stages
+from rtvq.vq.metric import Metric, metric_of
+from rtvq.vq.stages import Floats, Integers, Stage
 
 DAMPING = 1.0
 """Each entry is held to its current value with the strength of this many of its own samples."""
 
-_TINY = 1e-30
-
-
-def _weigh(metric: Floats, vectors: Floats) -> Floats:
-    result: Floats = (
-        metric * vectors if metric.ndim == 2 else np.einsum("ijn,jn->in", metric, vectors)
-    )
-    return result
-
-
-def _best_angle(pull: Floats, curvature: Floats) -> Floats:
-    """The angle that minimises `d' curvature d - 2 pull' d`, where `d = (cos - 1, sin)`."""
-    first = -2 * (pull[:, 0] + curvature[:, 0] - 1j * (pull[:, 1] + curvature[:, 1]))[:, None]
-    second = ((curvature[:, 0] - curvature[:, 2]) / 2 - 1j * curvature[:, 1])[:, None]
-    angles = np.zeros_like(first.real) + np.arange(8) * np.pi / 4
-    for _ in range(6):
-        turn = np.exp(1j * angles)
-        slope = -(first * turn + 2 * second * turn**2).imag
-        bend = -(first * turn + 4 * second * turn**2).real
-        angles = angles - np.clip(slope / (abs(bend) + _TINY), -0.4, 0.4)
-    angles = np.concatenate([np.zeros_like(first.real), angles], axis=1)
-    turn = np.exp(1j * angles)
-    best = (first * turn + second * turn**2).real.argmin(axis=1)
-    return np.take_along_axis(angles, best[:, None], axis=1)[:, 0]
+_LEAST_GROWTH = -0.75  # keeps the scales positive
+_TINY = 1e-100  # holds an entry that no weighted sample bears on
 
 
 def refine(
@@ -47,81 +33,80 @@ def refine(
     scale: bool = True,
     rotation: bool = True,
 ) -> tuple[Stage, ...]:
-    """One sweep over the stages: each one's codebook, then its scales, then its angles."""
+    """One sweep over the stages: each one's codebook, then its scales, then its angles.
+
+    `indices` and `signs` are (n, S) and `targets` (n, M). `weights` holds a diagonal (n, M) or a
+    symmetric positive definite matrix (n, M, M) for each sample.
+    """
+    _check(stages, indices, targets, weights, signs)
     if not len(targets):
         return tuple(stages)
     paths = np.ascontiguousarray(indices.T, np.int32)
-    if paths.min() < 0 or (paths.max(axis=1) >= [len(s.codebook) for s in stages]).any():
-        raise ValueError("an index lies outside its codebook")
-    flips = np.ascontiguousarray(np.ones_like(paths) if signs is None else signs.T, np.float32)
-    metric: Floats = np.ones((1, len(targets)), np.float32)
-    if weights is not None:
-        metric = np.ascontiguousarray(np.moveaxis(weights, 0, -1), np.float32)
-    dimension = targets.shape[1]
-    eye = np.eye(dimension, dtype=np.float32)
-    tails: list[Floats] = []
-    word: Floats = np.zeros(targets.T.shape, np.float32)
-    for stage, cells, flip in zip(stages[::-1], paths[::-1], flips[::-1], strict=True):
-        tails.insert(0, transform(stage, cells, word) if tails else word)
-        word = flip * (per_sample(stage.codebook, cells) + tails[0])
-    pull = _weigh(metric, np.ascontiguousarray(targets.T, np.float32) - word)
-    result: list[Stage] = []
-    for stage, cells, flip, tail in zip(stages, paths, flips, tails, strict=True):
-        size = len(stage.codebook)
-        damping = DAMPING / np.maximum(np.bincount(cells, minlength=size), 1)
-        pull = pull * flip
-        normal = cell_sums(metric, cells, size)
-        normal = normal if normal.ndim == 3 else normal[:, None] * eye
-        ridge = damping * np.einsum("cii->c", normal) / dimension + _TINY
-        normal = normal + ridge[:, None, None] * eye
-        step = np.linalg.solve(normal, cell_sums(pull, cells, size)[..., None])[..., 0]
-        stage = replace(stage, codebook=stage.codebook + step)
-        if len(result) == len(stages) - 1:
-            return (*result, stage)
-        pull -= _weigh(metric, per_sample(step, cells))
-        if scale:
-            weighed = _weigh(metric, tail)
-            slope = cell_sums(np.einsum("in,in->n", pull, tail), cells, size)
-            bend = cell_sums(np.einsum("in,in->n", weighed, tail), cells, size)
-            step = np.maximum(slope / (bend * (1 + damping) + _TINY), -0.75)
-            stage = replace(stage, scales=stage.scales * (1 + step))
-            growth = per_sample(step, cells)
-            pull -= growth * weighed
-            tail = tail * (1 + growth)
-        if metric.ndim == 2 and len(metric) > 1:
-            metric = metric * eye[..., None]
-        if rotation:
-            full = metric if metric.ndim == 3 else metric * eye[..., None]
-            angles = np.arctan2(stage.turns[..., 1], stage.turns[..., 0], dtype=np.float64)
-            a, pull_a, aa, row = tail[0], pull[0].copy(), full[0, 0], full[0].copy()
-            for k in range(1, dimension):
-                b, pull_b, ab, bb = tail[k], pull[k], row[k].copy(), full[k, k]
-                terms = [
-                    a * pull_a + b * pull_b,
-                    a * pull_b - b * pull_a,
-                    a * a * aa + 2 * a * b * ab + b * b * bb,
-                    a * b * (bb - aa) + (a * a - b * b) * ab,
-                    b * b * aa - 2 * a * b * ab + a * a * bb,
-                ]
-                sums = cell_sums(np.stack(terms), cells, size)
-                sums[:, 2::2] += (damping * (sums[:, 2] + sums[:, 4]) / 2)[:, None]
-                step = _best_angle(sums[:, :2], sums[:, 2:])
-                angles[:, k - 1] += step
-                cos, sin = per_sample(turns_of(step), cells)
-                da, db = (cos - 1) * a - sin * b, (cos - 1) * b + sin * a
-                pull_a = pull_a - da * aa - db * ab
-                pull -= da * row + db * full[k]
-                cos, sin = per_sample(turns_of(angles[:, k - 1]), cells)
-                a = cos * (a + da) + sin * (b + db)
-                pull_a = cos * pull_a + sin * pull[k]
-                aa = cos * cos * aa + 2 * cos * sin * ab + sin * sin * bb
-                row = cos * row + sin * full[k]
-            stage = replace(stage, turns=turns_of(angles))
+    flips = None if signs is None else samples_last(signs)
+    metric = metric_of(weights, *targets.shape)
+    words, tails = nest(stages, paths, flips)
+    pull = metric.weigh(samples_last(targets) - words)
+    result = []
+    for depth, (stage, cells) in enumerate(zip(stages, paths, strict=True)):
+        if flips is not None:
+            pull *= flips[depth]
+        hold = DAMPING / np.maximum(np.bincount(cells, minlength=len(stage.codebook)), 1)
+        stage = replace(stage, codebook=_fit_codebook(stage.codebook, cells, pull, metric, hold))
+        if depth < len(tails):
+            output = transform(stage, cells, tails[depth])
+            if scale:
+                scales = _fit_scales(stage.scales, cells, output, pull, metric, hold)
+                stage = replace(stage, scales=scales)
+            if rotation:
+                turns = fit_turns(stage.turns, cells, output, pull, metric, hold)
+                stage = replace(stage, turns=turns)
+                pull -= metric.weigh(transform(stage, cells, tails[depth]) - output)
+            pull, metric = transform(stage, cells, pull, back=True), metric.inside(stage, cells)
         result.append(stage)
-        pull = transform(stage, cells, pull, back=True)
-        if metric.ndim == 3:
-            half = transform(stage, cells, metric, back=True)
-            metric = transform(stage, cells, half.swapaxes(0, 1), back=True)
-        else:
-            metric = metric * per_sample(stage.scales**2, cells)
     return tuple(result)
+
+
+def _fit_codebook(
+    codebook: Floats, cells: Integers, pull: Floats, metric: Metric, hold: Floats
+) -> Floats:
+    """Move each entry by `(sum W)^-1 sum W e`."""
+    size, dimension = codebook.shape
+    normal = metric.sums(cells, size)
+    normal += (hold[:, None] * np.einsum("cii->ci", normal) + _TINY)[:, None] * np.eye(dimension)
+    step = np.linalg.solve(normal, cell_sums(pull, cells, size)[..., None])[..., 0]
+    pull -= metric.weigh(per_sample(step, cells))
+    return np.asarray(codebook + step)
+
+
+def _fit_scales(
+    scales: Floats, cells: Integers, outputs: Floats, pull: Floats, metric: Metric, hold: Floats
+) -> Floats:
+    """Grow each scale, and the `outputs` `v` with it, by `sum v'We / sum v'Wv`."""
+    weighed = metric.weigh(outputs)
+    slope = cell_sums(np.einsum("in,in->n", outputs, pull), cells, len(scales))
+    bend = cell_sums(np.einsum("in,in->n", outputs, weighed), cells, len(scales))
+    growth = np.maximum(slope / (bend * (1 + hold) + _TINY), _LEAST_GROWTH)
+    own = per_sample(growth, cells)
+    pull -= own * weighed
+    outputs *= 1 + own
+    return scales * (1 + growth)
+
+
+def _check(
+    stages: Sequence[Stage],
+    indices: Integers,
+    targets: Floats,
+    weights: Floats | None,
+    signs: Floats | Integers | None,
+) -> None:
+    check_stages(stages)
+    count, dimension = len(targets), stages[0].codebook.shape[1]
+    for name, values, shapes in (
+        ("targets", targets, [(count, dimension)]),
+        ("indices", indices, [(count, len(stages))]),
+        ("signs", signs, [(count, len(stages))]),
+        ("weights", weights, [(count, dimension), (count, dimension, dimension)]),
+    ):
+        if values is not None and values.shape not in shapes:
+            raise RtvqError(f"{name} must have shape {shapes[0]}, not {values.shape}")
+    check_indices(indices, [len(stage.codebook) for stage in stages])

@@ -1,0 +1,89 @@
+"""The search over nested stages: the tables and the memory that the compiled beam works in."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rtvq.errors import RtvqError
+from rtvq.native.memory import Array, allocate, record
+from rtvq.native.vector import LANES
+from rtvq.vq.beam import TILE, WIDTH, Beam, Tables, beam_search
+from rtvq.vq.stages import Floats, Integers, Stage
+
+MAX_CANDIDATES = 1 << 20
+"""Survivors times entries in one stage. Each candidate takes 80 bytes."""
+
+
+class Search:
+    """Finds codewords for checked, C-ordered float32 vectors. Threads may share one."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self._tables = tuple(_tables(stages))
+        self._dimension = stages[0].codebook.shape[1]
+        self._sizes = [len(stage.codebook) for stage in stages]
+        self._prefixes = math.prod(self._sizes[:-1])
+        self._idle: dict[int, tuple[Array, ...]] = {}
+
+    def ranked(
+        self, vectors: Floats, weights: Floats | None, survivors: int, results: int
+    ) -> tuple[Integers, Floats]:
+        """The best paths, (n, results, S), and their costs, (n, results), cheapest first.
+
+        There must be that many: `results` is at most the size of the last stage.
+        """
+        survivors = max(min(survivors, self._prefixes), results)
+        beam = self._idle.pop(survivors, None) or self._new_beam(survivors)
+        paths = np.empty((len(vectors), results, len(self._sizes)), np.int32)
+        costs = np.empty((len(vectors), results), np.float32)
+        finite = beam_search(self._tables, beam, vectors, weights, paths, costs)
+        self._idle = {survivors: beam}  # only now may another thread take it
+        if not finite:
+            raise RtvqError("vectors must be finite, and their squares must fit in float32")
+        return paths, costs
+
+    def best(self, vectors: Floats, weights: Floats | None = None, survivors: int = 1) -> Integers:
+        """The cheapest path found for each vector, (n, S)."""
+        return self.ranked(vectors, weights, survivors, 1)[0][:, 0]
+
+    def _new_beam(self, survivors: int) -> tuple[Array, ...]:
+        stages, dimension = len(self._sizes), self._dimension
+        tiles = max(
+            min(survivors, math.prod(self._sizes[:stage])) * math.ceil(size / TILE)
+            for stage, size in enumerate(self._sizes)
+        )
+        if tiles * TILE > MAX_CANDIDATES:
+            raise RtvqError(f"{survivors} survivors make over {MAX_CANDIDATES} candidates a stage")
+        layout = record(
+            residuals=(np.float32, (2, survivors, dimension, WIDTH)),
+            gains=(np.float32, (2, survivors, WIDTH)),
+            parents=(np.int32, (stages, survivors, WIDTH)),
+            choices=(np.int32, (stages, survivors, WIDTH)),
+            costs=(np.float32, (tiles * TILE * WIDTH,)),
+            tile_costs=(np.float32, (tiles * WIDTH,)),
+            scaled=(np.float32, (dimension * WIDTH,)),
+            turns=(np.float32, (stages, dimension - 1, 2, LANES)),
+            weights=(np.float32, (dimension, WIDTH)),
+            errors=(np.float32, (TILE, dimension, LANES)),
+        )
+        memory = allocate(layout)
+        return tuple(memory[name] for name in Beam._fields)
+
+
+def _tables(stages: Sequence[Stage]) -> Tables:
+    sizes = np.array([len(stage.codebook) for stage in stages])
+    padded = sizes + -sizes % TILE
+    starts = np.cumsum(padded) - padded
+    centre = stages[0].codebook.mean(axis=0)
+    entries = np.zeros((padded.sum(), len(centre), 4), np.float32)
+    energies = np.full(len(entries), np.inf, np.float32)
+    for stage, start, size in zip(stages, starts, sizes, strict=True):
+        own = slice(start, start + size)
+        codebook = stage.codebook - centre if start == 0 else stage.codebook
+        entries[own, :, 0], entries[own, :, 1] = codebook, stage.scales[:, None]
+        entries[own, 1:, 2:] = stage.turns
+        energies[own] = np.square(codebook).sum(axis=1)
+    by_tile = -2 * entries[..., 0].reshape(-1, TILE, len(centre)).swapaxes(1, 2)
+    tiles = np.ascontiguousarray(by_tile).reshape(len(by_tile), -1)
+    rotated = any(stage.rotates for stage in stages[:-1])
+    return Tables(centre, starts, sizes, entries, tiles, energies, rotated)
