@@ -1,0 +1,1 @@
+"""The sign-LMS family of adaptive predictors."""
