@@ -79,6 +79,8 @@ def _through_soundfile(
 
     usable = [subtype for subtype in _SUBTYPES[depth] if soundfile.check_format(kind, subtype)]
     subtype = usable[0] if usable else soundfile.default_subtype(kind)
+    if (kind, subtype, channels) == ("AIFF", "PCM_S8", 1):
+        subtype = "PCM_16"  # libsndfile would count the byte that pads an odd length as a sample
     bits = int(subtype[4:].lstrip("SU")) if subtype.startswith("PCM_") else None
     refusal = f"cannot write {channels} channel(s) at {sample_rate} Hz as {kind}"
 

@@ -46,12 +46,14 @@ class Scanner:
     """The intact chunks of a stream, each as soon as its last byte has arrived.
 
     `offset` is where the stream stands in the file. The search ends at the offset `limit`.
+    While `strict`, a chunk of another format version is an error; otherwise it is passed over.
     """
 
     def __init__(self, stream: io.BufferedIOBase, offset: int = 0, limit: int | None = None):
         self.offset = offset
         """Where the bytes that have been read so far end."""
         self.limit = limit
+        self.strict = False
         self._stream = stream
         self._buffer = b""
         self._at = 0  # in the buffer
@@ -68,9 +70,10 @@ class Scanner:
                 self._at = found if found >= 0 else len(self._buffer) - len(MAGIC) + 1
                 continue
             _, version, kind, description, time, size, checksum = _FIELDS.unpack_from(head)
-            check_version(version)
+            if self.strict:
+                check_version(version)
             self._at += HEAD_BYTES
-            if size > MAX_BODY or not self._have(size):
+            if version != VERSION or size > MAX_BODY or not self._have(size):
                 continue
             body = self._buffer[self._at : self._at + size]
             if zlib.crc32(body) == checksum:

@@ -12,12 +12,13 @@ from rtvq.codec.encoder import Encoder
 from rtvq.codec.layout import FRAME
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth
-from rtvq.files.reader import ContainerReader
+from rtvq.files.reader import ContainerReader, Frames
 from rtvq.files.writer import ContainerWriter
 
 RUN_UP = 1024 * FRAME
 """Samples decoded ahead of a chosen start, in which the decoder's state converges."""
 
+_RUN = 1 << 16  # samples, of all channels together; they stay in cache
 _CONCEALED_FRAMES = 256  # at a time
 _NEVER = 1 << 61  # samples
 
@@ -43,7 +44,7 @@ def decode_blocks(
     rate = reader.format.sample_rate
     first = _samples("start", start, rate)
     stop = _NEVER if duration is None else first + _samples("duration", duration, rate)
-    for at, pcm in _decode_from(reader, max(first - RUN_UP, 0) // FRAME * FRAME):
+    for at, pcm in _decode_from(reader, max(first - RUN_UP, 0) // FRAME * FRAME, stop):
         if len(part := pcm[max(first - at, 0) : max(stop - at, 0)]):
             yield part
         if at + len(pcm) >= stop:
@@ -64,17 +65,37 @@ def _samples(name: str, seconds: float, sample_rate: int) -> int:
 
 
 def _decode_from(
-    reader: ContainerReader, position: int
+    reader: ContainerReader, position: int, stop: int
 ) -> Iterator[tuple[int, NDArray[np.float32]]]:
     """Blocks with no gap between them, each with the sample at which it starts."""
     decoder = Decoder(reader.format)
-    for frames in reader.frames(position):
+    for frames in _runs(reader, position, stop):
         begin = frames.position * FRAME
         if begin > position:
             yield from _conceal(decoder, position, begin)
         yield begin, decoder.decode(frames.payload)[: frames.end - begin]
         position = frames.end
     yield from _conceal(decoder, position, reader.length)
+
+
+def _runs(reader: ContainerReader, start: int, stop: int) -> Iterator[Frames]:
+    """A file's chunks joined, to spread the cost of a call. Those of a pipe wait for no others."""
+    enough = 0 if reader.size is None else _RUN // reader.format.channels
+    run: list[Frames] = []
+    for frames in reader.frames(start):
+        if run and frames.position * FRAME != run[-1].end:
+            yield _joined(run)
+            run = []
+        run.append(frames)
+        if frames.end >= min(run[0].position * FRAME + enough, stop):
+            yield _joined(run)
+            run = []
+    if run:
+        yield _joined(run)
+
+
+def _joined(run: list[Frames]) -> Frames:
+    return Frames(run[0].position, b"".join([frames.payload for frames in run]), run[-1].end)
 
 
 def _conceal(decoder: Decoder, begin: int, end: int) -> Iterator[tuple[int, NDArray[np.float32]]]:

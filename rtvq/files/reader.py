@@ -51,11 +51,12 @@ class ContainerReader:
             self.size = stream.seek(0, io.SEEK_END) - self._origin
             stream.seek(self._origin)
         self._scanner = Scanner(stream, limit=_SEARCH_BYTES)
+        self._scanner.strict = True
         first = next(self._scanner, None)
         if first is None:
             reason = "no part of it is intact" if self._scanner.offset else "it is empty"
             raise RtvqError(f"this is not a .rtvq file, or {reason}")
-        self._scanner.limit = None
+        self._scanner.limit, self._scanner.strict = None, False
         self._description = first.description
         rate, frame_bytes, channels, depth, digest = chunks.DESCRIPTION.unpack(first.description)
         if depth not in [known.value for known in Depth]:
