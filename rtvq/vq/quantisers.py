@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,13 @@ from rtvq.vq.training import ITERATIONS, SURVIVORS, fit_stages
 
 MAX_BITS = 16
 _VERSION = 1
+
+
+class _Training(TypedDict):
+    rng: np.random.Generator
+    weights: Floats | None
+    survivors: int
+    iterations: int
 
 
 class Quantiser(ABC):
@@ -65,13 +72,14 @@ class Quantiser(ABC):
         if max(widths) > MAX_BITS:
             raise RtvqError(f"a stage has at most {MAX_BITS} bits, not {max(widths)}")
         sizes = [1 << width for width in widths]
-        return cls._train(
-            *checked_training_set(vectors, weights, sizes),
-            sizes,
-            np.random.default_rng(checked_count("seed", seed, 0)),
-            checked_count("survivors", survivors),
-            checked_count("iterations", iterations, 0),
+        array, rows = checked_training_set(vectors, weights, sizes)
+        options = _Training(
+            rng=np.random.default_rng(checked_count("seed", seed, 0)),
+            weights=rows,
+            survivors=checked_count("survivors", survivors),
+            iterations=checked_count("iterations", iterations, 0),
         )
+        return cls._train(array, sizes, options)
 
     def encode(
         self, vectors: ArrayLike, *, weights: ArrayLike | None = None, survivors: int = SURVIVORS
@@ -119,15 +127,7 @@ class Quantiser(ABC):
 
     @classmethod
     @abstractmethod
-    def _train(
-        cls,
-        vectors: Floats,
-        weights: Floats | None,
-        sizes: Sequence[int],
-        rng: np.random.Generator,
-        survivors: int,
-        iterations: int,
-    ) -> Self: ...
+    def _train(cls, vectors: Floats, sizes: Sequence[int], options: _Training) -> Self: ...
 
     @abstractmethod
     def _encode(self, vectors: Floats, weights: Floats | None, survivors: int) -> Integers: ...
@@ -153,27 +153,8 @@ class _Nested(Quantiser):
         self._search = Search(stages)
 
     @classmethod
-    def _train(
-        cls,
-        vectors: Floats,
-        weights: Floats | None,
-        sizes: Sequence[int],
-        rng: np.random.Generator,
-        survivors: int,
-        iterations: int,
-    ) -> Self:
-        return cls(
-            fit_stages(
-                vectors,
-                sizes,
-                rng,
-                weights=weights,
-                scale=cls._shaped,
-                rotation=cls._shaped,
-                iterations=iterations,
-                survivors=survivors,
-            )
-        )
+    def _train(cls, vectors: Floats, sizes: Sequence[int], options: _Training) -> Self:
+        return cls(fit_stages(vectors, sizes, scale=cls._shaped, rotation=cls._shaped, **options))
 
     def _encode(self, vectors: Floats, weights: Floats | None, survivors: int) -> Integers:
         return self._search.best(vectors, weights, survivors)
@@ -222,20 +203,13 @@ class ATVQ(Quantiser):
         self.tables = tables
 
     @classmethod
-    def _train(
-        cls,
-        vectors: Floats,
-        weights: Floats | None,
-        sizes: Sequence[int],
-        rng: np.random.Generator,
-        survivors: int,
-        iterations: int,
-    ) -> Self:
-        first, second = MSVQ._train(vectors, weights, sizes, rng, survivors, iterations).stages
+    def _train(cls, vectors: Floats, sizes: Sequence[int], options: _Training) -> Self:
+        first, second = MSVQ._train(vectors, sizes, options).stages
         identities = np.tile(np.eye(vectors.shape[1], dtype=np.float32), (sizes[0], 1, 1))
         tables = Affine(first.codebook, identities, second.codebook)
-        for _ in range(iterations):
-            indices = search_affine(tables, vectors, weights, survivors)
+        weights = options["weights"]
+        for _ in range(options["iterations"]):
+            indices = search_affine(tables, vectors, weights, options["survivors"])
             for step in (fit_transforms, fit_second):
                 tables = step(tables, indices, vectors, weights)
         return cls(tables)

@@ -75,7 +75,7 @@ def _fit_codebook(
     normal += (hold[:, None] * np.einsum("cii->ci", normal) + _TINY)[:, None] * np.eye(dimension)
     step = np.linalg.solve(normal, cell_sums(pull, cells, size)[..., None])[..., 0]
     pull -= metric.weigh(per_sample(step, cells))
-    return np.asarray(codebook + step)
+    return codebook + step
 
 
 def _fit_scales(
@@ -89,7 +89,7 @@ def _fit_scales(
     own = per_sample(growth, cells)
     pull -= own * weighed
     outputs *= 1 + own
-    return scales * (1 + growth)
+    return np.asarray(scales * (1 + growth))
 
 
 def _check(
