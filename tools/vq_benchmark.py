@@ -31,7 +31,6 @@ CASES = ((2, 4), (4, 6), (10, 5), (10, 7), (16, 8), (48, 5), (48, 7), (64, 8))
 SURVIVORS = (1, 4, 16)
 BATCHES = (1, 100, 20_000)
 CORRELATION = 0.9
-TRAINING_VECTORS = 40_000
 ROUND_SECONDS = 0.004
 
 Encoder = Callable[[Floats], Any]
@@ -64,6 +63,7 @@ class Faiss:
 
     def __init__(self, vectors: Floats, bits: int) -> None:
         self.quantiser = faiss.ResidualQuantizer(vectors.shape[1], 2, bits)
+        self.quantiser.cp.max_points_per_centroid = len(vectors)  # or it trains on a subset
         self.quantiser.train(vectors)
         self.quantiser.compute_codebook_tables()
 
@@ -87,10 +87,10 @@ def snr(vectors: Floats, decoded: Floats) -> str:
     return f"{10 * np.log10(np.mean(vectors**2) / np.mean((vectors - decoded) ** 2)):.2f}"
 
 
-def compare(dimension: int, bits: int, rounds: int) -> Iterator[str]:
+def compare(dimension: int, bits: int, training: int, rounds: int) -> Iterator[str]:
     """One row for each number of survivors."""
     rng = np.random.default_rng(0)
-    train, test = (gauss_markov(rng, n, dimension) for n in (TRAINING_VECTORS, BATCHES[-1]))
+    train, test = (gauss_markov(rng, n, dimension) for n in (training, BATCHES[-1]))
     ours, by_faiss, by_scipy = (
         SRMVQ.fit(train, (bits, bits)),
         Faiss(train, bits),
@@ -117,6 +117,9 @@ def compare(dimension: int, bits: int, rounds: int) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "--training", type=int, default=120_000, help="vectors (default: %(default)s)"
+    )
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     parser.add_argument(
         "--case", type=int, nargs=2, action="append", metavar=("M", "BITS"), help="may repeat"
@@ -133,7 +136,7 @@ def main() -> None:
         )
     )
     for dimension, bits in options.case or CASES:
-        for line in compare(dimension, bits, options.rounds):
+        for line in compare(dimension, bits, options.training, options.rounds):
             print(line, flush=True)
 
 
