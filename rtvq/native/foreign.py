@@ -1,0 +1,34 @@
+"""Pointers as plain integers, for kernels that talk to C.
+
+An address that is passed in, or kept in a record, leaves compiled code fit for the disk cache.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from rtvq.native.internals import Emitter, primitive
+
+
+@primitive(lambda *_: types.intp)
+def pointer(code: Emitter) -> Any:
+    """`pointer(array, index)`: the address of that element."""
+    return code.builder.ptrtoint(code.element_pointer(types.uint8), code.llvm(types.intp))
+
+
+@primitive(lambda *_: types.none)
+def copy_bytes(code: Emitter) -> None:
+    """`copy_bytes(target, source, count)`: C's `memcpy`."""
+    void, size = code.llvm(types.voidptr), code.cast(2, types.intp)
+    target, source = (code.builder.inttoptr(code.cast(at, types.intp), void) for at in (0, 1))
+    memcpy = code.builder.module.declare_intrinsic("llvm.memcpy", [void, void, size.type])
+    code.builder.call(memcpy, [target, source, size, ir.IntType(1)(0)])
+
+
+@primitive(lambda *_: types.intc)
+def call_at(code: Emitter) -> Any:
+    """`call_at(address, *arguments)`: call a C function that takes these types and gives `int`."""
+    address, *arguments = code.values
+    kind = ir.FunctionType(code.llvm(types.intc), [argument.type for argument in arguments])
+    return code.builder.call(code.builder.inttoptr(address, kind.as_pointer()), arguments)
