@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from rtvq.files.damage import DamagedFileError as DamagedFileError
     from rtvq.files.whole import read as read
     from rtvq.files.whole import write as write
+    from rtvq.stream.live import Live as Live
+    from rtvq.stream.statistics import Statistics as Statistics
 
 __version__ = "1.0.0"
 
@@ -23,8 +25,10 @@ _HOMES = {
     "Decoder": "rtvq.codec.decoder",
     "Encoder": "rtvq.codec.encoder",
     "Format": "rtvq.codec.format",
+    "Live": "rtvq.stream.live",
     "Preset": "rtvq.codec.preset",
     "RtvqError": "rtvq.errors",
+    "Statistics": "rtvq.stream.statistics",
     "read": "rtvq.files.whole",
     "write": "rtvq.files.whole",
 }
