@@ -15,6 +15,12 @@ COMMANDS = (
     "encode",
     "decode",
     "info",
+    "demo",
+    "stream",
+    "live",
+    "play",
+    "devices",
+    "latency",
 )
 
 

@@ -1,0 +1,94 @@
+"""What `rtvq live` shows: a panel on a terminal, and otherwise a plain line each second."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live as Screen
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from rtvq.stream.live import Live
+from rtvq.stream.options import LISTENS
+from rtvq.stream.statistics import Statistics
+
+FLOOR = -60.0  # dBFS at the left end of a meter
+HOT = -6.0
+
+
+@contextlib.contextmanager
+def panel(live: Live) -> Iterator[Callable[[], None]]:
+    """Gives a function that redraws the panel. Lines on standard error appear above it."""
+    console = Console(highlight=False)
+    with Screen(console=console, auto_refresh=False, redirect_stderr=sys.stderr.isatty()) as screen:
+        yield lambda: screen.update(_draw(live), refresh=True)
+
+
+@contextlib.contextmanager
+def lines(live: Live, stream: TextIO) -> Iterator[Callable[[], None]]:
+    """Gives a function that prints a line, if a second of audio has passed since the last."""
+    shown = 0
+
+    def show() -> None:
+        nonlocal shown
+        figures = live.statistics()
+        if int(figures.seconds) > shown:
+            shown = int(figures.seconds)
+            levels = [f"{name} {_level(db)}" for name, db in _levels(live, figures).items()]
+            facts = [f"{name} {text}" for name, text in _facts(live, figures).items()]
+            print(f"{shown} s:", "; ".join(levels + facts), file=stream, flush=True)
+
+    yield show
+
+
+def _levels(live: Live, figures: Statistics) -> dict[str, float]:
+    return {"in": figures.input_db} | ({"out": figures.output_db} if live.route.output else {})
+
+
+def _level(db: float) -> str:
+    return f"{db:.0f} dBFS" if db > -140 else "silent"
+
+
+def _facts(live: Live, figures: Statistics) -> dict[str, str]:
+    rate = live.format.sample_rate
+    return {
+        "bit rate": f"{live.format.bitrate / 1000:g} kbit/s",
+        "SNR": "-" if figures.snr_db is None else f"{figures.snr_db:.1f} dB",
+        "delay": f"{1000 * figures.delay / rate:.2f} ms in the loop, "
+        f"{1000 * live.claimed_latency:.1f} ms claimed by the driver",
+        "load": f"{figures.load:.1%} of a {figures.period}-sample period",
+        "dropouts": f"{figures.dropouts} reported, {figures.late_callbacks} late callbacks",
+        "lost": f"{figures.lost_frames} packets",
+    }
+
+
+def _draw(live: Live) -> RenderableType:
+    figures = live.statistics()
+    meters = Table.grid(padding=(0, 1))
+    meters.add_column(width=9, style="bold")
+    for name, db in _levels(live, figures).items():
+        colour = "red" if db > HOT else "green"
+        filled = max(db, FLOOR) - FLOOR
+        bar = ProgressBar(-FLOOR, filled, width=48, complete_style=colour, finished_style=colour)
+        meters.add_row(name, bar, _level(db))
+
+    facts = Table.grid(padding=(0, 1))
+    facts.add_column(width=9, style="bold")
+    facts.add_row("time", f"{int(figures.seconds) // 60}:{int(figures.seconds) % 60:02}")
+    for name, text in _facts(live, figures).items():
+        facts.add_row(name, text)
+
+    keys = Text()
+    if live.route.output:
+        for choice in LISTENS:
+            keys.append(f"[{choice[0]}]{choice[1:]}", "reverse" if choice == live.listen else "")
+            keys.append("  ")
+        keys.append("un[m]ute" if live.muted else "[m]ute", "bold red" if live.muted else "")
+        keys.append("  ")
+    keys.append("[q]uit")
+    if figures.howling:
+        keys.append("\nMuted: the sound kept clipping, as feedback does.", "bold red")
+    return Group(meters, facts, keys)

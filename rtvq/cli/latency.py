@@ -1,0 +1,106 @@
+"""Measure the round trip, and the time that each callback takes.
+
+With --input or --output, it plays quiet bursts of noise, which must reach the input through a
+cable or the air. With neither it plays nothing, and measures the loop alone.
+"""
+
+import argparse
+import contextlib
+import json
+from typing import TYPE_CHECKING
+
+from rtvq.cli import latency_plot, listening, options
+from rtvq.stream.devices import choose_route
+
+if TYPE_CHECKING:
+    from rtvq.stream.deadlines import Timing
+    from rtvq.stream.latency import DeviceReport, Report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    listening.add_device_options(parser, "input", "output")
+    listening.add_shape_options(parser, "2, if the devices have them")
+    options.add_codec_options(parser)
+    parser.add_argument(
+        "--repeats", type=int, default=5, metavar="N", help="bursts each way (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--seconds",
+        type=options.number,
+        default=4.0,
+        metavar="N",
+        help="of audio in each timing run (default: %(default)g)",
+    )
+    parser.add_argument("--json", action="store_true", help="print everything as one JSON object")
+    parser.add_argument(
+        "--plot", metavar="FILE", help="draw the delay budget and the timing histogram"
+    )
+    options.add_force(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rtvq.analysis.plotting import saved_figure
+    from rtvq.stream.portaudio import list_devices
+
+    route, rate, channels = None, 48_000, 2
+    if args.input is not None or args.output is not None:
+        route = choose_route(list_devices(), {"input": args.input, "output": args.output})
+        assert route.input is not None
+        rate, channels = route.main.sample_rate, min(2, route.input.inputs, route.main.outputs)
+    fmt = options.format_from(
+        args,
+        rate if args.rate is None else args.rate,
+        channels if args.channels is None else args.channels,
+    )
+    plot = args.plot and saved_figure(args.plot, latency_plot.SIZE, args.force)
+    with plot or contextlib.nullcontext() as figure:
+        from rtvq.stream.latency import measure
+
+        report = measure(fmt, args.effort, route, args.period, args.repeats, args.seconds)
+        if figure:
+            latency_plot.draw(figure, report)
+    if args.json:
+        print(json.dumps(report.as_dict()))
+    else:
+        _print(report)
+    return 0
+
+
+def _print(report: "Report") -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    print(f"{report.title}\n")
+    if report.device:
+        _print_device(report.device, report.sample_rate)
+    else:
+        print("No device was named, so nothing was played: this is the loop alone.\n")
+
+    heads = "Period", "Delay", "Deadline", "Median", "99%", "99.9%", "Worst", "99.9% load"
+    table = Table("Input", *(Column(head, justify="right") for head in heads), box=None)
+    table.pad_edge = False
+    if report.device:
+        table.add_row("device", *_cells(report.device.timing, report.loop_delay))
+    for trial in report.trials:
+        table.add_row(trial.signal, *_cells(trial.timing, trial.delay_samples))
+    print("Each callback (period and the loop's delay in samples; its work in microseconds):")
+    Console().print(table)
+    print(f"\n{report.advice}")
+
+
+def _print_device(device: "DeviceReport", rate: int) -> None:
+    print(f'Round trip from "{device.output}" to "{device.input}" ({device.host}):')
+    for name, trip in (("without the codec", device.direct), ("with the codec", device.coded)):
+        print(
+            f"  {name:<19}{trip.median:>6} samples {1000 * trip.median / rate:7.2f} ms   "
+            f"{min(trip.repeats)} to {max(trip.repeats)} over {len(trip.repeats)} repeats"
+        )
+    claimed = device.claimed_samples
+    print(f"  the driver claims  {claimed:>6.0f} samples {1000 * claimed / rate:7.2f} ms")
+    print(f"  {device.dropouts} dropouts reported, {device.late_callbacks} late callbacks\n")
+
+
+def _cells(timing: "Timing", delay: int) -> list[str]:
+    times = timing.deadline_us, timing.median_us, timing.p99_us, timing.p999_us, timing.worst_us
+    load = timing.p999_us / timing.deadline_us
+    return [str(timing.period), str(delay), *(f"{time:.0f}" for time in times), f"{load:.1%}"]

@@ -1,0 +1,60 @@
+"""Run an audio file through the live loop: encode, decode, and write what comes out.
+
+The result has the input's length and alignment. At any block size it is the same as that of
+`rtvq encode` and then `rtvq decode`.
+"""
+
+import argparse
+
+from rtvq.cli import listening, options
+from rtvq.cli.exits import say
+from rtvq.cli.progress import progress
+from rtvq.files.paths import input_label
+from rtvq.stream.options import DEFAULT_BLOCK
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", help="an audio file, or - for standard input")
+    parser.add_argument(
+        "output",
+        nargs="?",
+        help="or - for WAV on standard output (default: the input's name with .streamed.wav)",
+    )
+    parser.add_argument(
+        "--block",
+        type=int,
+        default=DEFAULT_BLOCK,
+        metavar="SAMPLES",
+        help="in each call of the callback (default: %(default)s)",
+    )
+    options.add_codec_options(parser)
+    listening.add_filter_options(parser)
+    options.add_force(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rtvq.files.audio_in import read_audio
+    from rtvq.files.audio_out import write_audio
+
+    with read_audio(args.input) as audio:
+        fmt = options.format_from(args, audio.sample_rate, audio.channels)
+        with write_audio(
+            options.output_name(args, ".streamed.wav"),
+            audio.sample_rate,
+            audio.channels,
+            audio.depth,
+            force=args.force,
+            inputs=(args.input, args.preset),
+        ) as write:
+            from rtvq.files.coding import cleaning_note  # a mistake is reported before Numba loads
+            from rtvq.stream.file_driver import stream
+            from rtvq.stream.loop import Loop
+
+            loop = Loop(fmt, args.effort, args.listen, args.loss)
+            with progress(input_label(args.input), audio.length) as report:
+                for pcm in stream(loop, audio.blocks(), args.block):
+                    write(pcm)
+                    report(loop.state.samples)
+    if cleaned := loop.statistics().cleaned_samples:
+        say(cleaning_note(cleaned))
+    return 0
