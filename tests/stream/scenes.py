@@ -7,10 +7,12 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 
 import rtvq
+from rtvq.files.writer import ContainerWriter
 from rtvq.stream.devices import choose_route
 from rtvq.stream.guard import PLAYING
 from rtvq.stream.loop import Loop
@@ -89,10 +91,19 @@ def recording_ended_by_ctrl_c():
 
 
 def playing_from_a_pipe():
-    rtvq.write("take.rtvq", MUSIC, 48_000)
-    with listening("loopback") as heard, open("take.rtvq", "rb") as file:
-        subprocess.run([*RTVQ, "play", "-", "--output", "loop"], input=file.read(), check=True)
-    assert np.array_equal(sound_of(heard), sound_of(rtvq.read("take.rtvq")[0]))
+    # Not through "loopback", whose copy races with a client that only writes to it.
+    command = [*RTVQ, "play", "-", "--output", "system"]
+    patch = ["jack_connect", "PortAudio-01:out_1", "PortAudio:in_0"]
+    with listening("system") as heard, subprocess.Popen(command, stdin=subprocess.PIPE) as play:
+        writer = ContainerWriter(play.stdin, FMT)
+        while subprocess.run(patch, capture_output=True).returncode:
+            assert play.poll() is None
+            time.sleep(0.1)
+        time.sleep(0.1)
+        writer.write(PAYLOAD)
+        writer.finish()
+    assert play.returncode == 0
+    assert np.array_equal(sound_of(heard), sound_of(MUSIC))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The callback, called as a device would call it."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -125,3 +126,14 @@ def test_the_meters_follow_the_signal(music, snr):
 def test_mistakes_are_named(mistake, cause):
     with pytest.raises(rtvq.RtvqError, match=cause):
         mistake()
+
+
+def test_memory_does_not_grow_with_the_length():
+    loop, piece = Loop(MONO, "fast"), np.zeros((10_000, 1), np.float32)
+    streamed(Loop(MONO), piece)
+    tracemalloc.start()
+    length = sum(map(len, stream(loop, [piece] * 300, 441)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert length == 3_000_000
+    assert peak < 30 * piece.nbytes
