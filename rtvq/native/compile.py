@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from numba import types
+
 from rtvq.native import internals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,6 +50,12 @@ def typed_entry(*argument_types: Any) -> Callable[[Function], Function]:
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile or load a plain function as a C function pointer: a Numba `cfunc`."""
     return internals.cached_cfunc(function, signature, _stamp(function), _announce)
+
+
+@internals.primitive(lambda: types.none)
+def unroll(code: internals.Emitter) -> None:
+    """`unroll()`, as the last statement of a loop of constant length, writes the loop out."""
+    code.mark_next_jump("llvm.loop.unroll.full")
 
 
 @functools.cache

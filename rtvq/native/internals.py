@@ -9,7 +9,17 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import caching, ccallback, cgutils, codegen, compiler, config, registry, sigutils
+from numba.core import (
+    caching,
+    ccallback,
+    cgutils,
+    codegen,
+    compiler,
+    compiler_lock,
+    config,
+    registry,
+    sigutils,
+)
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -32,6 +42,12 @@ class _VectorModel(models.PrimitiveModel):
 
 
 register_model(VectorType)(_VectorModel)
+
+
+class _LoopNode(ir.MDValue):
+    """Loop metadata refers to itself, so it cannot be hashed by value."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
 
 
 class Emitter:
@@ -62,8 +78,12 @@ class Emitter:
         )
         return self.builder.call(function, vectors)
 
-    def element_pointer(self, pointee: Any) -> Any:
-        """The address of `argument 0 [argument 1]`, with no wrap-around and no check."""
+    def element_pointer(self, pointee: Any, offset: Any = None) -> Any:
+        """The address of `argument 0 [argument 1]`, or of so many elements further on.
+
+        A negative index does not wrap around. With `NUMBA_BOUNDSCHECK`, all of the pointee must
+        lie in the array.
+        """
         array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
         if isinstance(self.types[1], types.BaseTuple):
             values = cgutils.unpack_tuple(self.builder, self.values[1])
@@ -74,7 +94,35 @@ class Emitter:
         if self.types[0].layout != "C" or len(index) != self.types[0].ndim:
             raise numba.TypingError(f"{self.types[0]} needs C order and an index for each axis")
         pointer = cgutils.get_item_pointer(self.context, self.builder, self.types[0], array, index)
+        if offset is not None:
+            pointer = self.builder.gep(pointer, [offset])
+        if self.context.enable_boundscheck:
+            self._check_bounds(array, pointer, self.context.get_abi_sizeof(self.llvm(pointee)))
         return self.builder.bitcast(pointer, self.llvm(pointee).as_pointer())
+
+    def _check_bounds(self, array: Any, pointer: Any, size: int) -> None:
+        builder, word = self.builder, self.llvm(types.intp)
+        start = builder.sub(builder.ptrtoint(pointer, word), builder.ptrtoint(array.data, word))
+        room = builder.sub(builder.mul(array.nitems, array.itemsize), word(size))
+        below, above = (
+            builder.icmp_signed("<", start, word(0)),
+            builder.icmp_signed(">", start, room),
+        )
+        with builder.if_then(builder.or_(below, above), likely=False):
+            self.context.call_conv.return_user_exc(builder, IndexError, ("vector out of bounds",))
+
+    def mark_next_jump(self, hint: str) -> None:
+        """Attach one of LLVM's loop hints to the jump that will end the current block."""
+        builder, module = self.builder, self.builder.module
+        node = _LoopNode(module, [], name=str(len(module.metadata)))
+        node.operands = (node, module.add_metadata([hint]))
+
+        def set_terminator(jump: Any) -> Any:
+            del builder._set_terminator
+            jump.set_metadata("llvm.loop", node)
+            return builder._set_terminator(jump)
+
+        builder._set_terminator = set_terminator
 
     def array(self, pointer: Any, length: Any) -> Any:
         """The result as a one-dimensional array over memory that someone else owns."""
@@ -223,9 +271,11 @@ def fix_types(dispatcher: Any, argument_types: tuple[Any, ...]) -> Any:
     compile_for = dispatcher.compile
 
     def compile_once(_: Any) -> Any:
-        compiled = compile_for(argument_types)
-        dispatcher.disable_compile()
-        return compiled
+        with compiler_lock.global_compiler_lock:  # another thread may have come first
+            if not dispatcher.overloads:
+                compile_for(argument_types)
+                dispatcher.disable_compile()
+            return next(iter(dispatcher.overloads.values())).entry_point
 
     dispatcher.compile = compile_once
     return dispatcher

@@ -13,6 +13,9 @@ Record: TypeAlias = Any
 Array: TypeAlias = Any
 """An array as a kernel sees it."""
 
+Scalar: TypeAlias = Any
+"""A number in a kernel, where its width matters: Python's types would not say float32."""
+
 CACHE_LINE = 64
 
 

@@ -110,6 +110,12 @@ def load(code: Emitter) -> Any:
     return code.builder.load(code.element_pointer(code.result), align=1)
 
 
+@primitive(lambda array, _: array.dtype)
+def peek(code: Emitter) -> Any:
+    """`peek(array, index)`: one element, without the test for a negative index."""
+    return code.builder.load(code.element_pointer(code.result))
+
+
 @primitive(lambda array, _, vector: types.none if array.dtype == vector.dtype else None)
 def store(code: Emitter) -> None:
     """`store(array, index, vector)`: the inverse of `load`."""
@@ -150,6 +156,23 @@ def sqrt(code: Emitter) -> Any:
 def count_ones(code: Emitter) -> Any:
     """`count_ones(vector)`: the number of bits set in each lane."""
     return code.call("llvm.ctpop", *code.values)
+
+
+def _mask_bits(code: Emitter) -> Any:
+    bits = code.builder.bitcast(code.values[0], ir.IntType(code.types[0].lanes))
+    return code.builder.zext(bits, ir.IntType(64))
+
+
+@primitive(lambda _: types.int64)
+def count_set(code: Emitter) -> Any:
+    """`count_set(mask)`: in how many lanes a comparison held."""
+    return code.builder.ctpop(_mask_bits(code))
+
+
+@primitive(lambda _: types.int64)
+def first_set(code: Emitter) -> Any:
+    """`first_set(mask)`: the first lane in which a comparison held, or 64."""
+    return code.builder.cttz(_mask_bits(code), ir.IntType(1)(0))
 
 
 @primitive(_common)
@@ -253,8 +276,8 @@ def permute(code: Emitter) -> Any:
 @primitive(lambda array, _, offsets: VectorType(array.dtype, offsets.lanes))
 def gather(code: Emitter) -> Any:
     """`gather(array, index, offsets)`: the elements that lie `offsets` past `index`."""
-    base = code.element_pointer(code.result.dtype)
-    return _pick(code, code.values[2], lambda at: code.builder.load(code.builder.gep(base, [at])))
+    kind = code.result.dtype
+    return _pick(code, code.values[2], lambda at: code.builder.load(code.element_pointer(kind, at)))
 
 
 @primitive(lambda array, _, offsets: types.UniTuple(VectorType(array.dtype, LANES), 4))
@@ -263,13 +286,12 @@ def gather_fours(code: Emitter) -> Any:
 
     It loads four neighbours at a time and transposes them, in a third of the instructions.
     """
-    base = code.element_pointer(code.types[0].dtype)
-    four = code.llvm(VectorType(code.types[0].dtype, 4)).as_pointer()
+    four = VectorType(code.types[0].dtype, 4)
 
     def row(lane: int) -> Any:
         offset = code.builder.extract_element(code.values[2], _INT32(lane))
-        pointer = code.builder.gep(base, [code.builder.zext(offset, ir.IntType(64))])
-        return code.builder.load(code.builder.bitcast(pointer, four), align=1)
+        pointer = code.element_pointer(four, code.builder.zext(offset, ir.IntType(64)))
+        return code.builder.load(pointer, align=1)
 
     def mix(first: Any, second: Any, lanes: list[int]) -> Any:
         return _shuffle(code, first, second, lanes + [lane + 4 for lane in lanes])
