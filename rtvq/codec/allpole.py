@@ -7,7 +7,7 @@ rounding here, so the order of operations is that of docs/format.md.
 import numpy as np
 
 from rtvq.codec.layout import FRAME, GRID, ORDER
-from rtvq.native.compile import inline, kernel
+from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Array, Record
 from rtvq.native.vector import (
     Vector,
@@ -21,7 +21,6 @@ from rtvq.native.vector import (
     ramp,
     reinterpret,
     splat,
-    store,
     total,
     where,
     window,
@@ -65,6 +64,7 @@ def correlate(tables: Record, power: Vector) -> tuple[Vector, float]:
     for k in range(HALF):
         odd += load(tables.to_correlation, (k, 0, 0), PAIRS) * between[k]
         even += load(tables.to_correlation, (k, 1, 0), PAIRS) * both[k]
+        unroll()
     lanes = ramp(ORDER)
     return permute(join(odd, even), (lanes >> 1) + (lanes & 1) * PAIRS), total(both)
 
@@ -93,6 +93,7 @@ def fit(tables: Record, log_power: Vector) -> Vector:
         step = splat(np.float32(reflection), ORDER)
         taps, mirrored = taps - step * mirrored, mirrored - step * taps
         mirrored = window(join(step, mirrored), LAST, ORDER)
+        unroll()
     return taps
 
 
@@ -102,16 +103,29 @@ def synthesise(coefficients: Array, signal: Array) -> None:
 
     `signal` holds the last ORDER outputs, the frame, and ORDER zeros.
     """
-    pending = load(signal, ORDER, ORDER)  # the sums so far of the next samples
-    for n in range(ORDER):
-        pending += load(coefficients, PAD + LAST - n, ORDER) * signal[n]
-    for start in range(ORDER, ORDER + FRAME, BLOCK):
-        block = window(pending, 0, BLOCK)
-        arriving = window(load(signal, start + ORDER, BLOCK), 0, ORDER)
-        pending = window(join(pending, arriving), BLOCK, ORDER)
-        for n in range(BLOCK):
-            sample = block[n]
-            if n < BLOCK - 1:
-                block += load(coefficients, PAD - 1 - n, BLOCK) * sample
-            pending += load(coefficients, PAD + BLOCK - 1 - n, ORDER) * sample
-        store(signal, start, block)
+    a1, a2, a3 = coefficients[PAD], coefficients[PAD + 1], coefficients[PAD + 2]
+    # The sums so far, of the next four blocks. The first four turns only feed in the past.
+    p0 = p1 = p2 = p3 = zeros(BLOCK)
+    for start in range(0, ORDER + FRAME, BLOCK):
+        if start < ORDER:
+            y0, y1, y2, y3 = signal[start], signal[start + 1], signal[start + 2], signal[start + 3]
+        else:
+            y0 = p0[0]
+            y1 = p0[1] + a1 * y0
+            y2 = p0[2] + a2 * y0 + a1 * y1
+            y3 = p0[3] + a3 * y0 + a2 * y1 + a1 * y2
+            signal[start], signal[start + 1], signal[start + 2], signal[start + 3] = y0, y1, y2, y3
+        block = (y0, y1, y2, y3)
+        p0, p1 = _feed(p1, coefficients, 0, block), _feed(p2, coefficients, 1, block)
+        p2, p3 = _feed(p3, coefficients, 2, block), load(signal, start + ORDER, BLOCK)
+        p3 = _feed(p3, coefficients, 3, block)
+        unroll()
+
+
+@inline
+def _feed(sums: Vector, coefficients: Array, ahead: int, block: tuple[float, ...]) -> Vector:
+    """Add a block's terms to the sums of a later one, which is `ahead` blocks after the next."""
+    for n in range(BLOCK):
+        sums += load(coefficients, PAD + BLOCK * (ahead + 1) - 1 - n, BLOCK) * block[n]
+        unroll()
+    return sums

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from rtvq.codec.layout import CEILING_BITS, GAIN_BITS
+from rtvq.codec.layout import FRAME
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array, Record, record
+from rtvq.native.vector import count_set, load
 
 PERIOD = 29  # frames; a prime, so that no regular pattern of losses takes every anchor
-REPEAT = 5  # frames until an anchor that brought news is sent again
+REPEAT = 2  # frames until an anchor that brought news is sent again
 MARGIN = np.float32(1.045)  # room under the ceiling for coding noise
 
 ANCHORS = record(
@@ -19,17 +20,18 @@ ANCHORS = record(
 
 
 @inline
-def _first_at_least(table: Array, bits: int, value: float) -> int:
-    index = 0
-    for bit in range(bits - 1, -1, -1):
-        index += (table[np.uint32(index + (1 << bit) - 1)] < value) << bit
-    return index
+def _first_at_least(table: Array, value: float) -> int:
+    """In a rising table; or the last entry."""
+    below = 0
+    for at in range(0, len(table), FRAME):
+        below += count_set(load(table, at, FRAME) < value)
+    return min(below, len(table) - 1)
 
 
 @inline
 def gain_for(tables: Record, size: float) -> int:
     """The first gain that is at least `size`, and never the one that means silence."""
-    return max(_first_at_least(tables.gains, GAIN_BITS, size), 1)
+    return max(_first_at_least(tables.gains, size), 1)
 
 
 @inline
@@ -47,6 +49,6 @@ def is_due(tables: Record, anchors: Record, fields: Record, peak: float) -> bool
 def send(tables: Record, anchors: Record, fields: Record, news: bool) -> None:
     """Set the ceiling of an anchor, and the time of the next."""
     peak = max(anchors.peak, anchors.earlier_peak)
-    ceiling = _first_at_least(tables.ceilings, CEILING_BITS, peak * MARGIN)
+    ceiling = _first_at_least(tables.ceilings, peak * MARGIN)
     anchors.countdown = REPEAT if news or ceiling > fields.ceiling + 1 else PERIOD
     fields.ceiling = ceiling

@@ -61,8 +61,10 @@ def step(tables: Record, channel: Record, work: Record) -> None:
     """Decode the frame in `channel.fields`, and learn from it."""
     fields = channel.fields
     follow_gain(fields)
+    if fields.restart:
+        predictor.restart(tables, channel.predictor, fields.restart)
     predictor.reconstruct(channel.predictor, excitation_of(tables, fields, work))
     if fields.gain == 0 and fields.ceiling == 0:
         silence(channel)
     predictor.adapt(tables, channel.predictor)
-    predictor.advance(channel.predictor)
+    predictor.advance(tables, channel.predictor, fields.anchor != 0)

@@ -7,7 +7,7 @@ From its lowest bit up, a code holds a sign and an index for each stage in turn.
 
 import numpy as np
 
-from rtvq.codec.layout import DIMENSION, FRAME
+from rtvq.codec.layout import DIMENSION, FRAME, LISTED_DEPTH
 from rtvq.codec.tables import ENTRY
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, record
@@ -17,10 +17,12 @@ from rtvq.native.vector import (
     gather,
     gather_fours,
     greatest,
+    join,
     load,
     permute,
     ramp,
     reinterpret,
+    splat,
     store,
 )
 from rtvq.vq.rotation import rotate
@@ -70,12 +72,38 @@ def expand(tables: Record, depths: Vector, codes: Vector, work: Record) -> None:
             store(work.words, (0, axis, 0), flip(centre[axis] + scale * inner, part))
 
 
+@kernel
+def list_words(tables: Record, work: Record) -> None:
+    """Expand the small quantisers once, so that their codewords can be looked up."""
+    for depth in range(LISTED_DEPTH + 1):
+        for first in range(0, 1 << depth, LANES):
+            expand(tables, splat(np.int32(depth), LANES), ramp(LANES) + first, work)
+            for lane in range(min(LANES, 1 << depth)):
+                for axis in range(DIMENSION):
+                    tables.listed[(1 << depth) + first + lane, axis] = work.words[0, axis, lane]
+
+
+@inline
+def _look_up(tables: Record, fields: Record, vector: int) -> Vector:
+    """Two vectors' codewords."""
+    first = (1 << fields.depths[vector]) + fields.codes[vector]
+    second = (1 << fields.depths[vector + 1]) + fields.codes[vector + 1]
+    return join(
+        load(tables.listed, (first, 0), DIMENSION), load(tables.listed, (second, 0), DIMENSION)
+    )
+
+
 @inline
 def excitation_of(tables: Record, fields: Record, work: Record) -> Vector:
     """A frame's excitation: each vector's codeword, times the gain and the envelope."""
-    expand(tables, load(fields.depths, 0, LANES), load(fields.codes, 0, LANES), work)
-    gains = load(tables.envelopes, (fields.envelope, 0), LANES) * tables.gains[fields.gain]
-    for axis in range(DIMENSION):
-        store(work.words, (0, axis, 0), load(work.words, (0, axis, 0), LANES) * gains)
     samples = ramp(FRAME)
-    return permute(load(work.words, (0, 0, 0), FRAME), (samples & 3) * LANES + (samples >> 2))
+    if fields.deepest <= LISTED_DEPTH:
+        early = join(_look_up(tables, fields, 0), _look_up(tables, fields, 2))
+        words = join(early, join(_look_up(tables, fields, 4), _look_up(tables, fields, 6)))
+    else:
+        expand(tables, load(fields.depths, 0, LANES), load(fields.codes, 0, LANES), work)
+        words = permute(load(work.words, (0, 0, 0), FRAME), (samples & 3) * LANES + (samples >> 2))
+    gains = (
+        load(tables.envelopes, (fields.envelope, 0), LANES) * tables.gains[np.uint32(fields.gain)]
+    )
+    return words * permute(gains, samples >> 2)

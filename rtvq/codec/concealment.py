@@ -10,7 +10,7 @@ import numpy as np
 from rtvq.codec.layout import FRAME
 from rtvq.codec.predictor import MEMORY
 from rtvq.native.compile import kernel
-from rtvq.native.memory import Array, Record, record
+from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import Vector, load, reverse, store, total, zeros
 
 LENGTH = 256  # taps
@@ -54,7 +54,7 @@ def fit(concealment: Record, history: Array, now: int, work: Record) -> None:
         reflection = np.float32(2) * total(cross) / (total(energy) + np.float32(2.0**-60))
         # Shrink what chance alone could explain.
         square = reflection * reflection
-        reflection *= square / (square + np.float32(2 / MEMORY))
+        reflection *= square / (square + np.float32(1 / MEMORY))
         for at in range(MEMORY - FRAME, order - 1, -FRAME):
             forward = load(work.forward, at, FRAME)
             backward = load(work.backward, at - order, FRAME)
@@ -83,6 +83,6 @@ def extrapolate(concealment: Record, history: Array, now: int) -> Vector:
 
 
 @kernel
-def level(concealment: Record) -> float:
+def level(concealment: Record) -> Scalar:
     """The highest output gain that the gap's length allows."""
     return np.float32(min(HOLD + FADE - concealment.gap, FADE) / FADE)

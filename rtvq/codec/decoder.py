@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ class Decoder:
         return pcm
 
 
-def _as_bytes(payload: Payload) -> bytes:
+def _as_bytes(payload: Any) -> bytes:
     try:
         view = memoryview(payload)
     except TypeError:

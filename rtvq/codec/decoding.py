@@ -4,10 +4,10 @@ import numpy as np
 from numba import types
 
 from rtvq.codec import channel, concealment, frame, predictor
-from rtvq.codec.codebook import WORKSPACE
+from rtvq.codec.codebook import WORKSPACE, list_words
 from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME, MAX_CHANNELS
-from rtvq.codec.limiter import LIMITER, limit
+from rtvq.codec.limiter import HEALING, LIMITER, limit
 from rtvq.codec.pcm import put_frames
 from rtvq.codec.tables import TABLES, tables_of
 from rtvq.native.compile import inline, kernel, typed_entry
@@ -54,6 +54,7 @@ def decode_frames(address: int, frames: int, payload: Array, pcm: Array) -> None
     channels = decoder.channels
     if not decoder.started:
         decoder.started = True
+        list_words(decoder.tables, decoder.work)
         for index in range(channels):
             channel.start(decoder.tables, decoder.outputs[index].shared)
             decoder.outputs[index].limiter.gain = 1
@@ -99,16 +100,17 @@ def _decode_group(
 def _conceal(decoder: Record, output: Record) -> None:
     """The predictor does not learn from a guess: that would only take it further from the truth."""
     state, gap = output.shared.predictor, output.concealment
+    output.limiter.healing = HEALING
     if gap.gap == concealment.HOLD + concealment.FADE:
         # Nothing is known any more. Stay silent until an anchor, as after a join.
         output.shared.fields.ceiling = 0
         channel.silence(output.shared)
         return
     if gap.gap == 0:
-        concealment.fit(gap, state.excitation, np.intp(state.now), decoder.burg)
+        concealment.fit(gap, state.excitation, state.now, decoder.burg)
     gap.gap += 1
-    predictor.reconstruct(state, concealment.extrapolate(gap, state.excitation, np.intp(state.now)))
-    predictor.advance(state)
+    predictor.reconstruct(state, concealment.extrapolate(gap, state.excitation, state.now))
+    predictor.advance(decoder.tables, state, False)
 
 
 @inline

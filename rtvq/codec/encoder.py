@@ -9,6 +9,7 @@ from rtvq.codec.effort import Effort
 from rtvq.codec.encoding import encode_frames, new_encoder
 from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME
+from rtvq.codec.pcm import FULL
 from rtvq.codec.samples import as_floats, check_samples
 from rtvq.native.memory import address_of
 
@@ -55,7 +56,9 @@ class Encoder:
         with self._lock:
             channels = self._format.channels
             missing = -len(self._waiting) // channels % FRAME
-            return self._encode(np.tile(self._waiting[-channels:], missing))
+            last = self._waiting[-channels:]
+            cleaned = np.where(np.isfinite(last), last, 0).clip(-FULL, FULL)  # counted only once
+            return self._encode(np.tile(cleaned, missing))
 
     def _encode(self, floats: NDArray[np.float32]) -> bytes:
         if len(self._waiting):

@@ -6,14 +6,12 @@ from rtvq.codec.layout import FRAME
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array
 from rtvq.native.vector import (
-    as_bits,
-    count_ones,
+    count_set,
     load,
     maximum,
     minimum,
     permute,
     ramp,
-    splat,
     store,
     where,
 )
@@ -41,7 +39,7 @@ def get_frames(pcm: Array, at: int, channels: int, frames: Array, count: int) ->
         size = abs(samples)
         usable = where(size < np.inf, where(size < FAINT, 0, samples), 0)
         store(frames, (row, 0), minimum(maximum(usable, -FULL), FULL))
-        cleaned += count_ones(splat(as_bits(minimum(size, np.inf) > FULL), 1))[0]
+        cleaned += count_set(minimum(size, np.inf) > FULL)
     return cleaned
 
 

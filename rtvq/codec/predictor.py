@@ -11,8 +11,8 @@ receive the same frames forget their differences at a fixed rate.
 import numpy as np
 
 from rtvq.codec.allpole import HALF, PAD, PADDED, SIGNAL, fit, synthesise
-from rtvq.codec.layout import FRAME, ORDER, TAPS
-from rtvq.native.compile import inline, kernel
+from rtvq.codec.layout import FRAME, GRID, ORDER, TAPS
+from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import (
     LANES,
@@ -20,17 +20,18 @@ from rtvq.native.vector import (
     as_bits,
     convert,
     count_ones,
-    delay,
     funnel,
     join,
     load,
+    maximum,
+    minimum,
+    peek,
     ramp,
     reverse,
     splat,
     store,
     total,
     where,
-    window,
     zeros,
 )
 
@@ -40,60 +41,100 @@ MEMORY = 1024
 RUNAWAY = 16.0  # an output this large means that the state is wrong: +24 dB
 TINY = 2.0**-60  # smaller state is flushed to zero, before it turns denormal
 SIGN_WORDS = 2 + (ORDER + TAPS - 1) // FRAME
+REFIT = 4  # frames that the poles are held, unless an anchor comes first
+NEAR = FRAME - ORDER  # long taps that reach from one half of a frame into the other
 GROUP = 16  # long taps that adapt at a time
 
 PREDICTOR = record(
     cepstrum=(np.float32, ORDER),  # of the log2 power spectrum, less the prior
+    spectrum=(np.float32, GRID),  # log2 power, as the poles were last fitted to it
     coefficients=(np.float32, PADDED),  # a
     long_taps=(np.float32, TAPS),  # b
-    echo=(np.float32, FRAME),  # what b adds to the coming frame, from earlier frames
+    echo=(np.float32, FRAME),  # what the taps past NEAR add to the coming frame
     output=(np.float32, SIGNAL),  # y: the last ORDER samples, then the frame
+    directions=(np.float32, FRAME),  # sign(u) of the latest frame
     signs=(np.int32, SIGN_WORDS),  # a bit for each negative u; a word a frame, the newest first
     excitation=(np.float32, 2 * MEMORY + FRAME),  # u; it slides back when it is full
-    now=np.uint32,  # where the coming frame goes in `excitation`
+    age=np.int32,  # frames since the poles were fitted
+    now=np.int64,  # where the coming frame goes in `excitation`
 )
+
+
+@inline
+def clamp(values: Vector, limit: Vector) -> Vector:
+    """A pure tone is never quite predicted, so its gradient would wind the filters up for ever."""
+    return minimum(maximum(values, -limit), limit)
 
 
 @kernel
 def start(tables: Record, predictor: Record) -> None:
     predictor.now = MEMORY
+    restart(tables, predictor, 0)
+
+
+@kernel
+def restart(tables: Record, predictor: Record, shape: int) -> None:
+    """Forget what has been learnt, and take one of the preset's spectra.
+
+    At an attack the old spectrum is so wrong that learning the new one would take too long.
+    """
+    store(predictor.cepstrum, 0, load(tables.restarts, (shape, 0), ORDER))
+    store(predictor.echo, 0, zeros(FRAME))
+    predictor.long_taps[:] = 0
+    predictor.age = 0
     _refit(tables, predictor)
 
 
 @kernel
-def reconstruct(predictor: Record, excitation: Vector) -> Vector:
-    """One frame of output from one frame of excitation."""
-    now = np.intp(predictor.now)
+def reconstruct(predictor: Record, excitation: Vector) -> None:
+    """Make one frame of `predictor.output` from one frame of excitation."""
+    now = predictor.now
     store(predictor.excitation, now, excitation)
-    # The shortest long taps reach from this frame's first half into its second.
-    early, recent = window(excitation, 0, ORDER), zeros(ORDER)
-    for tap in range(FRAME - ORDER):
-        recent += early * predictor.long_taps[tap]
-        early = delay(early, 1, ORDER)
     store(predictor.output, 0, load(predictor.output, FRAME, ORDER))
-    store(
-        predictor.output,
-        ORDER,
-        excitation + load(predictor.echo, 0, FRAME) + delay(recent, ORDER, FRAME),
-    )
+    near = _long_sum(predictor, now, 0, NEAR)
+    store(predictor.output, ORDER, excitation + load(predictor.echo, 0, FRAME) + near)
     synthesise(predictor.coefficients, predictor.output)
     output = load(predictor.output, ORDER, FRAME)
     if as_bits(abs(output) < RUNAWAY) != -1:
         output = zeros(FRAME)
     output = where(abs(output) < TINY, 0, output)
     store(predictor.output, ORDER, output)
-    return output
+
+
+@inline
+def _long_sum(predictor: Record, now: int, first: int, end: int) -> Vector:
+    """The part of a frame that comes from the long taps `first` to `end`.
+
+    Taps LANES apart read the same registers' worth of history, so they are taken together.
+    """
+    history, taps = predictor.excitation, predictor.long_taps
+    even = odd = zeros(FRAME)
+    for phase in range(LANES):
+        for group in range(first, end, 2 * LANES):
+            tap = group + phase
+            even += load(history, now - ORDER - tap, FRAME) * peek(taps, tap)
+            odd += load(history, now - ORDER - tap - LANES, FRAME) * peek(taps, tap + LANES)
+            unroll()
+    return even + odd
+
+
+@inline
+def carried_over(predictor: Record) -> Vector:
+    """What the long taps add to the coming frame from earlier frames alone."""
+    now = predictor.now
+    return load(predictor.echo, 0, FRAME) + _long_sum(predictor, now, 0, NEAR)
 
 
 @kernel
 def adapt(tables: Record, predictor: Record) -> None:
     """Learn from the frame that `reconstruct` has just been given."""
-    now = np.intp(predictor.now)
+    now = predictor.now
     excitation = load(predictor.excitation, now, FRAME)
     _adapt_long_taps(tables, predictor, excitation)
 
     # The gradient of E|u| is the mean of sign(u[n]) u[n - m]; its Hessian is about E|u|.
-    signs = where(excitation > 0, 1, where(excitation < 0, -1, zeros(FRAME)))
+    signs = predictor.directions
+    store(signs, 0, where(excitation > 0, 1, where(excitation < 0, -1, zeros(FRAME))))
     first = second = zeros(ORDER)
     for n in range(0, FRAME, 2):
         first += load(predictor.excitation, now + n - ORDER, ORDER) * signs[n]
@@ -102,8 +143,8 @@ def adapt(tables: Record, predictor: Record) -> None:
     gradient = reverse(first + second) / (size + np.float32(TINY))
     cepstrum = load(predictor.cepstrum, 0, ORDER) * load(tables.leaks, 0, ORDER)
     cepstrum += gradient * load(tables.steps, 0, ORDER)
+    cepstrum = clamp(cepstrum, load(tables.limits, 0, ORDER))
     store(predictor.cepstrum, 0, where(abs(cepstrum) < TINY, 0, cepstrum))
-    _refit(tables, predictor)
 
 
 @inline
@@ -119,7 +160,8 @@ def _adapt_long_taps(tables: Record, predictor: Record, excitation: Vector) -> N
         agreement = count - (count_ones((lagged ^ signs[0]) & heard) << 1)
         taps = load(predictor.long_taps, tap, GROUP) * tables.long_leak
         taps += convert(agreement, np.float32) * load(tables.long_steps, tap, GROUP)
-        store(predictor.long_taps, tap, taps)
+        store(predictor.long_taps, tap, clamp(taps, tables.long_limit))
+        unroll()
     if heard[0] == 0:
         for tap in range(0, TAPS, GROUP):
             taps = load(predictor.long_taps, tap, GROUP)
@@ -134,14 +176,20 @@ def _refit(tables: Record, predictor: Record) -> None:
     for m in range(0, ORDER, 2):
         odd += load(tables.to_spectrum, (m, 0), HALF) * cepstrum[m]
         even += load(tables.to_spectrum, (m + 1, 0), HALF) * cepstrum[m + 1]
-    taps = fit(tables, join(even + odd, even - odd))
+        unroll()
+    store(predictor.spectrum, 0, join(even + odd, even - odd))
+    taps = fit(tables, load(predictor.spectrum, 0, GRID))
     store(predictor.coefficients, PAD, taps * load(tables.damping, 0, ORDER))
 
 
 @kernel
-def advance(predictor: Record) -> None:
+def advance(tables: Record, predictor: Record, anchor: bool) -> None:
     """Make the frame part of the past, and find what the long taps add to the next."""
-    history, signs, now = predictor.excitation, predictor.signs, np.intp(predictor.now)
+    predictor.age += 1
+    if anchor or predictor.age == REFIT:
+        predictor.age = 0
+        _refit(tables, predictor)
+    history, signs, now = predictor.excitation, predictor.signs, predictor.now
     signs[0] = as_bits(load(history, now, FRAME) < 0)
     for word in range(SIGN_WORDS - 1, 0, -1):
         signs[word] = signs[word - 1]
@@ -152,13 +200,4 @@ def advance(predictor: Record) -> None:
         now = MEMORY
     predictor.now = now
     store(history, now, zeros(FRAME))
-
-    # Taps LANES apart read the same registers' worth of history, so they are summed together.
-    echo = zeros(FRAME)
-    for phase in range(LANES):
-        part = zeros(FRAME)
-        for tap in range(0, TAPS, LANES):
-            past = load(history, now - ORDER - phase - tap, FRAME)
-            part += past * load(predictor.long_taps, phase + tap, 1)[0]
-        echo += part
-    store(predictor.echo, 0, echo)
+    store(predictor.echo, 0, _long_sum(predictor, now, NEAR, TAPS))

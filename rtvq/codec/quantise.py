@@ -4,118 +4,148 @@ import numpy as np
 
 from rtvq.codec import anchors, frame, search
 from rtvq.codec.frame import MODULUS, TOP_GAIN
-from rtvq.codec.layout import DIMENSION, ENVELOPES, FRAME, VECTORS
+from rtvq.codec.layout import DIMENSION, ENVELOPES, FRAME, MAX_DEPTH, VECTORS
 from rtvq.codec.tags import WORST
-from rtvq.native.compile import inline, kernel
+from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import (
     Vector,
+    first_set,
+    fma,
     greatest,
+    least,
     load,
     permute,
     ramp,
-    reinterpret,
     store,
     total,
     window,
+    zeros,
 )
 
+RESCUES, RESCUE_STEP = 4, 3  # the most further gains to try, and the steps between them
 UNEVEN = 3.0  # a vector with this many times the mean power suggests an attack
-ANCHOR_PRICE = 2.0  # roughly the noise that an anchor's bits would have removed
 
 CHOICE = record(
     trial=frame.FIELDS,
-    cost=np.float32,
-    last_error=np.float32,  # the final sample of the best trial's weighted error
+    cost=np.float32,  # of the best trial so far
+    last_error=np.float32,  # the final sample of its weighted error
 )
 
 
 @inline
-def _try(encoder: Record, fields: Record, paired: bool, bits: int) -> bool:
-    """Search with the header in `choice.trial`; if it is the best so far, put it in `fields`."""
-    choice = encoder.choice
+def _divide(tables: Record, source: Record, fields: Record) -> None:
+    fields.header_bits = frame.header_bits(fields, source.paired)
+    frame.share_out(tables, fields, source.bits - fields.header_bits)
+
+
+@kernel
+def _try(encoder: Record, source: Record) -> bool:
+    """Search with the header in `choice.trial`, and adopt it if it is the best so far."""
+    books, choice, fields = encoder.books, encoder.choice, source.shared.fields
     trial = choice.trial
-    trial.header_bits = frame.header_bits(trial, paired)
-    frame.share_out(encoder.books.tables, trial, bits - trial.header_bits)
-    cost = search.run(encoder.books, encoder.settings, encoder.search, trial, choice.cost)
+    _divide(books.tables, source, trial)
+    cost = search.run(books, encoder.settings, source.problem, encoder.search, trial, choice.cost)
     if not cost < choice.cost:
         return False
     choice.cost, choice.last_error = cost, search.remainder(encoder.search)[FRAME - 1]
     fields.anchor, fields.gain, fields.envelope = trial.anchor, trial.gain, trial.envelope
-    fields.header_bits = trial.header_bits
+    fields.header_bits, fields.deepest = trial.header_bits, trial.deepest
     store(fields.depths, 0, load(trial.depths, 0, VECTORS))
     store(fields.codes, 0, load(encoder.search.codes, 0, VECTORS))
     return True
 
 
-@kernel
-def _try_gains(encoder: Record, fields: Record, paired: bool, bits: int, guess: int) -> None:
+@inline
+def _try_gains(encoder: Record, source: Record, guess: int, count: int) -> None:
     """Start at the guess, and walk up while that helps; then down."""
     trial = encoder.choice.trial
-    low = 0 if trial.anchor else frame.lowest_gain(fields)
+    low = 0 if trial.anchor else frame.lowest_gain(source.shared.fields)
     high = TOP_GAIN if trial.anchor else low + MODULUS - 1
     below = above = trial.gain = min(max(guess, low), high)
-    _try(encoder, fields, paired, bits)
+    _try(encoder, source)
     upwards = True
-    for _ in range(encoder.settings.gains - 1):
+    for _ in range(count - 1):
         if below == low or (upwards and above < high):
             above += 1
             trial.gain = above
-            upwards = _try(encoder, fields, paired, bits)
+            upwards = _try(encoder, source)
         else:
             below -= 1
             trial.gain = below
-            upwards = not _try(encoder, fields, paired, bits)
+            upwards = not _try(encoder, source)
 
 
 @inline
-def _best_envelope(tables: Record, powers: Vector) -> tuple[int, float, float]:
-    """The envelope that promises the least noise: (it, its gain squared, that noise)."""
-    best, best_power, best_noise = 0, np.float32(0), WORST
-    for envelope in range(1, ENVELOPES):
-        squares = load(tables.envelopes, (envelope, 0), VECTORS)
-        squares *= squares
-        power = total(powers / squares)
-        # Each bit takes off 1.5 dB: half a step of the exponent.
-        shrink = reinterpret(
-            (254 - load(tables.envelope_bits, (envelope, 0), VECTORS)) << 22, np.float32
-        )
-        noise = power * total(squares * shrink)
-        if noise < best_noise:
-            best, best_power, best_noise = envelope, power, noise
-    return best, best_power / np.float32(VECTORS), best_noise / np.float32(VECTORS * VECTORS)
+def _rescue(encoder: Record, source: Record) -> None:
+    """Try much larger gains while the noise is too high for the gain: the quantiser is overloaded.
+
+    The guess can miss that, as it looks more at the input than at the error to be undone.
+    """
+    trial, fields = encoder.choice.trial, source.shared.fields
+    usual = encoder.settings.overload * np.float32(FRAME) / np.float32(1 << (source.bits >> 4))
+    trial.gain, trial.envelope, lowest = fields.gain, 0, frame.lowest_gain(fields)
+    for _ in range(RESCUES):
+        gain = encoder.books.tables.gains[np.uint32(trial.gain)]
+        if encoder.choice.cost < usual * gain * gain:
+            return
+        trial.gain = min(trial.gain + RESCUE_STEP, TOP_GAIN)
+        trial.anchor = source.due or not lowest <= trial.gain < lowest + MODULUS
+        _try(encoder, source)
+
+
+@inline
+def _best_envelope(books: Record, powers: Vector) -> tuple[int, float, float]:
+    """The envelope that promises the least noise: (it, the power at its top, that noise)."""
+    squares = zeros(ENVELOPES)
+    for vector in range(VECTORS):
+        squares = fma(load(books.unshaping, (vector, 0), ENVELOPES), powers[vector], squares)
+        unroll()
+    squares *= 1 / VECTORS
+    noises = squares * load(books.envelope_noise, 0, ENVELOPES)
+    best = first_set(noises == least(noises)) & (ENVELOPES - 1)
+    return best, squares[best], noises[best]
+
+
+@inline
+def rest(encoder: Record, source: Record) -> None:
+    """Choose a frame with no excitation."""
+    fields = source.shared.fields
+    fields.anchor, fields.gain, fields.envelope = True, 0, 0
+    _divide(encoder.books.tables, source, fields)
+    fields.codes[:] = 0
+    encoder.choice.cost = encoder.choice.last_error = 0
 
 
 @kernel
-def choose(
-    encoder: Record, fields: Record, due: bool, paired: bool, bits: int, squares: Vector
-) -> bool:
-    """Fill in `fields`, given the squares of the excitation that is wanted.
+def choose(encoder: Record, source: Record, squares: Vector) -> bool:
+    """Fill in the channel's fields, given the likely power of each sample of excitation.
 
     Returns whether the gain has jumped out of a short header's reach.
     """
-    tables, trial, bias = encoder.books.tables, encoder.choice.trial, encoder.settings.gain_bias
-    encoder.choice.cost = WORST
+    tables, settings = encoder.books.tables, encoder.settings
+    trial, fields = encoder.choice.trial, source.shared.fields
+    depth = np.uint32(min(source.bits >> 3, MAX_DEPTH))
+    bias, count = settings.gain_bias[depth], settings.gains[depth]
     squares += window(squares, 1, FRAME)
     squares += window(squares, 2, FRAME)
     powers = permute(squares, ramp(VECTORS) * DIMENSION) * (1 / DIMENSION)
-    power = total(powers) * np.float32(1 / VECTORS)
+    power, peak = total(powers) * np.float32(1 / VECTORS), greatest(powers)
 
+    # Just out of a short header's reach, a slightly wrong gain costs less than an anchor.
     lowest = frame.lowest_gain(fields)
-    guess = anchors.gain_for(tables, np.sqrt(power) * bias)
-    trial.link, trial.envelope = fields.link, 0
-    trial.anchor = due or not lowest - 2 <= guess <= lowest + MODULUS
-    _try_gains(encoder, fields, paired, bits, guess)
+    guess = anchors.gain_for(tables, np.sqrt(power + settings.peak_mix * peak) * bias)
+    trial.link, trial.restart, trial.envelope = fields.link, fields.restart, 0
+    trial.anchor = source.due or not lowest - 2 <= guess <= lowest + MODULUS
+    encoder.choice.cost = WORST
+    _try_gains(encoder, source, guess, count)
 
-    if greatest(powers) > UNEVEN * power:
-        envelope, envelope_power, noise = _best_envelope(tables, powers)
-        if noise * (1 if trial.anchor else ANCHOR_PRICE) < power:
+    if peak > UNEVEN * power:
+        envelope, top, noise = _best_envelope(encoder.books, powers)
+        if envelope and noise * (1 if trial.anchor else settings.anchor_price) < power:
             trial.anchor, trial.envelope = True, envelope
-            _try_gains(
-                encoder,
-                fields,
-                paired,
-                bits,
-                anchors.gain_for(tables, np.sqrt(envelope_power) * bias),
-            )
+            _try_gains(encoder, source, anchors.gain_for(tables, np.sqrt(top) * bias), count)
+    _rescue(encoder, source)
+    if encoder.choice.cost == WORST:  # only absurd tables can make every search overflow
+        rest(encoder, source)
     return not lowest <= fields.gain < lowest + MODULUS

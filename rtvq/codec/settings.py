@@ -1,94 +1,95 @@
-"""The encoder's choices. None of them is part of the format.
+"""An effort and a tuning, worked out for one format and laid out for the kernels."""
 
-The noise curves were tuned on the training audio, against the Zimtohrli distance.
-"""
+import math
 
 import numpy as np
 
 from rtvq.codec.allpole import HALF
-from rtvq.codec.effort import EFFORTS, Effort
+from rtvq.codec.effort import EFFORTS, GAINS_UP_TO, Effort
 from rtvq.codec.format import Format
-from rtvq.codec.layout import GRID
+from rtvq.codec.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
+from rtvq.codec.tuning import KNOTS, Tuning
 from rtvq.errors import RtvqError
 from rtvq.native.memory import Record, record
 
 SPAN = 4 * GRID  # samples that one look at the spectrum takes in
+EMPHASIS = 0.95  # a first difference keeps the bass from leaking over the whole spectrum
+_DB_PER_OCTAVE = 10 * math.log10(2)
+_TYPICAL_LEVEL = -60.0  # dB; the curves pivot here when an exponent changes
+
+_AS_TUNED = (
+    *(
+        "depth",
+        "surprise",
+        "restart_price",
+        "overload",
+        "peak_slope",
+        "echo_allowance",
+        "peak_excess",
+        "rescue",
+        "excess",
+        "excess_slope",
+        "noise_mix",
+        "peak_mix",
+        "attack",
+        "anchor_price",
+    ),
+    *("share_slope", "level_slope", "stereo_memory"),
+)
 
 SETTINGS = record(
-    # The noise aims at: exponent * log2(input power + floor) + tilt, at each frequency.
     exponent=(np.float32, GRID),
-    floor=(np.float32, GRID),
-    tilt=(np.float32, GRID),
+    floor=(np.float32, GRID),  # for each unit of energy in the residual
+    tilt=(np.float32, GRID),  # log2 power
     window=(np.float32, SPAN),
-    basis=(np.float32, (2, GRID, GRID)),  # cosines and sines at the grid's frequencies
+    basis=(np.float32, (GRID, GRID)),  # cosines at the grid's frequencies
     de_emphasis=(np.float32, GRID),
-    emphasis=np.float32,
+    boldness=(np.float32, LISTED_DEPTH + 1),  # by depth
+    softness=(np.float32, MAX_DEPTH + 1),  # by the bits that later stages have
+    gains=(np.int32, MAX_DEPTH + 1),  # by depth
+    gain_bias=(np.float32, MAX_DEPTH + 1),
     smoothing=np.float32,  # of the spectrum, from one look to the next
-    # A shelf lowers the noise in the bass, which the grid is too coarse to see.
     shelf_pole=np.float32,
     shelf_zero=np.float32,
-    gain_bias=np.float32,
-    gain_mix=np.float32,
-    boldness=np.float32,  # rewards large codewords, since least squares dulls the treble
-    soft_weight=np.float32,
-    soft_shape=np.float32,
-    share_slope=np.float32,
-    level_slope=np.float32,
-    stereo_memory=np.float32,
     beam=np.int32,
-    gains=np.int32,
+    coarse_bits=np.int32,
     shaping_period=np.int32,
-)
-
-KNOTS = np.array([375, 1125, 2500, 4500, 7000, 11000, 15000, 19000, 21000, 24000.0])
-P = dict(
-    exponent=[0.55] * 10,
-    floor=[-80] * 10,
-    tilt=[-8, -5, -2, 0, 2, 4, 5, 7, 8, 8.0],
-    emphasis=0.95,
-    smoothing=0.8,
-    pole=0.95,
-    zero=0.85,
-    gain_bias=1.1,
-    gain_mix=0.5,
-    boldness=0.03,
-    soft_weight=1.0,
-    soft_shape=1.0,
-    share_slope=1.0,
-    level_slope=0.0,
-    stereo_memory=0.9,
-    skew=1.5,
+    **dict.fromkeys(_AS_TUNED, np.float32),
 )
 
 
-def configure(settings: Record, fmt: Format, effort: Effort) -> None:
-    if effort not in EFFORTS:
+def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> None:
+    if not isinstance(effort, str) or effort not in EFFORTS:
         raise RtvqError(f"the effort must be one of {', '.join(EFFORTS)}, not {effort!r}")
-    settings.beam, settings.gains, settings.shaping_period = EFFORTS[effort]
+    work = EFFORTS[effort]
+    settings.beam, settings.shaping_period = work.beam, work.shaping_period
+    settings.coarse_bits = work.coarse_bits
+    for name in _AS_TUNED:
+        settings[name] = getattr(tuning, name)
+    depths = np.arange(MAX_DEPTH + 1)
+    settings.gains = np.take(work.gains, np.searchsorted(GAINS_UP_TO, depths))
+    settings.gain_bias = np.where(settings.gains > 1, tuning.gain_bias, tuning.lone_gain_bias)
+    settings.softness = tuning.softness * 2 ** (-depths / 2)
+    settings.boldness = np.interp(range(LISTED_DEPTH + 1), (2, 4, 6, 8), tuning.boldness)
+
     low = (np.arange(HALF) + 0.5) * np.pi / GRID
     angles = np.concatenate([low, np.pi - low])
-    hertz = angles / (2 * np.pi) * fmt.sample_rate
-    exponent, floor, tilt = (np.interp(hertz, KNOTS, P[k]) for k in ("exponent", "floor", "tilt"))
-    settings.exponent = exponent
-    settings.floor = 10 ** (floor / 10)
-    settings.tilt = tilt / 3.01 + exponent * 20
-    window = np.sin(np.pi * ((np.arange(SPAN) + 0.5) / SPAN) ** P["skew"]) ** 2
+    exponent, floor, tilt, tilt_slope = (
+        np.interp(angles / (2 * np.pi) * fmt.sample_rate, KNOTS, curve)
+        for curve in (tuning.exponent, tuning.floor, tuning.tilt, tuning.tilt_slope)
+    )
+    doublings = math.log2(4 * fmt.frame_bytes / (FRAME * fmt.channels))
+    settings.exponent = exponent + doublings * tuning.exponent_slope
+    settings.floor = 10 ** (floor / 10) / FRAME
+    settings.tilt = (tilt + doublings * tilt_slope - exponent * _TYPICAL_LEVEL) / _DB_PER_OCTAVE
+
+    window = np.sin(np.pi * ((np.arange(SPAN) + 0.5) / SPAN) ** tuning.skew) ** 2
     settings.window = window / np.linalg.norm(window)
     phases = np.outer(np.arange(GRID) + 0.5, angles)
-    settings.basis = [np.cos(phases), np.sin(phases)]
-    scale = 48000 / fmt.sample_rate
-    settings.emphasis = P["emphasis"]
-    settings.de_emphasis = 1 / abs(1 - P["emphasis"] * np.exp(1j * angles))
-    settings.smoothing = P["smoothing"] ** (settings.shaping_period * scale)
-    settings.shelf_pole, settings.shelf_zero = P["pole"] ** scale, P["zero"] ** scale
-    for k in [
-        "gain_bias",
-        "gain_mix",
-        "boldness",
-        "soft_weight",
-        "soft_shape",
-        "share_slope",
-        "level_slope",
-        "stereo_memory",
-    ]:
-        settings[k] = P[k]
+    settings.basis = np.cos(phases)
+    settings.de_emphasis = 1 / abs(1 - EMPHASIS * np.exp(1j * angles))
+    period = 1000 * work.shaping_period * FRAME / fmt.sample_rate
+    settings.smoothing = math.exp(-period / tuning.memory)
+    settings.shelf_pole, settings.shelf_zero = (
+        math.exp(-2 * math.pi * hertz / fmt.sample_rate) for hertz in tuning.shelf
+    )

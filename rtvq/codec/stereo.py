@@ -7,14 +7,14 @@ keep equal shares, and each is coded as it would be alone.
 
 import numpy as np
 
-from rtvq.codec.frame import SHARES
+from rtvq.codec.frame import SHARES, first_share
 from rtvq.codec.layout import FRAME, LINK_BITS
 from rtvq.codec.predictor import TINY
-from rtvq.codec.settings import SPAN
+from rtvq.codec.settings import EMPHASIS, SPAN
 from rtvq.codec.shaping import log2
 from rtvq.native.compile import inline, kernel
-from rtvq.native.memory import Record, record
-from rtvq.native.vector import Vector, as_bits, count_ones, fma, least, load, splat, total
+from rtvq.native.memory import Record, Scalar, record
+from rtvq.native.vector import Vector, first_set, fma, least, load, splat, total
 
 LINKS = 1 << LINK_BITS
 
@@ -24,16 +24,16 @@ STEREO = record(first=np.float32, second=np.float32, cross=np.float32)  # recent
 @inline
 def _whitened(shaper: Record) -> Vector:
     """Bits are spent evenly over frequency, so the bass must not decide alone."""
-    return fma(load(shaper.input, SPAN - 1, FRAME), -0.95, load(shaper.input, SPAN, FRAME))
+    return fma(load(shaper.input, SPAN - 1, FRAME), -EMPHASIS, load(shaper.input, SPAN, FRAME))
 
 
 @inline
-def _octaves(ratio: float) -> float:
+def _octaves(ratio: float) -> Scalar:
     return log2(splat(np.float32(ratio), 1))[0]
 
 
-@kernel
-def propose(
+@inline
+def _propose(
     tables: Record,
     settings: Record,
     stereo: Record,
@@ -56,8 +56,7 @@ def propose(
     lowest = least(left)
     coupling = old_coupling
     if left[old_coupling] > lowest * np.float32(1.03 if due else 2):
-        mask = as_bits(left == lowest)
-        coupling = count_ones(splat(np.int32((mask & -mask) - 1), 1))[0]
+        coupling = first_set(left == lowest) & (LINKS - 1)
     if due and left[0] < lowest * np.float32(1.1):
         coupling = 0
 
@@ -72,3 +71,21 @@ def propose(
     if abs(wanted - share) > (0.75 if due else 4):
         share = int(wanted + (SHARES + 0.5)) - SHARES
     return share & (LINKS - 1), coupling
+
+
+@kernel
+def link(
+    tables: Record, settings: Record, stereo: Record, first: Record, second: Record, bits: int
+) -> None:
+    """Set both channels' links, and their shares of the pair's `bits`."""
+    share, coupling = _propose(
+        tables, settings, stereo, first, second, bits, first.due or second.due
+    )
+    if second.silent:
+        share, coupling = 0 if first.silent else share, 0  # digital silence is all zero bits
+    for source, value in ((first, share), (second, coupling)):
+        source.relinked = value != source.shared.fields.link
+        source.due |= source.relinked
+        source.shared.fields.link = value
+    first.bits = first_share(share, bits)
+    second.bits = bits - first.bits

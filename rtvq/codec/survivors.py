@@ -8,125 +8,198 @@ import numpy as np
 
 from rtvq.codec import codebook
 from rtvq.codec.layout import DIMENSION, FRAME
-from rtvq.codec.tables import ENTRY
+from rtvq.codec.tables import ENTRY, NORM
 from rtvq.codec.tags import PARENT, WORST, tag, tag_of
-from rtvq.native.compile import inline, kernel
-from rtvq.native.memory import Array, Record, record
+from rtvq.native.compile import inline, kernel, unroll
+from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
     LANES,
     Vector,
     fma,
     gather_fours,
+    join,
     load,
     minimum,
+    peek,
     permute,
     ramp,
     reinterpret,
     splat,
     store,
+    window,
     zeros,
 )
 from rtvq.vq.rotation import rotate_back
 
 LEFT = DIMENSION  # the row of `block`, after those of H, that holds what is left to code
 
+BATCH = 4  # entries scanned together, so that the processor has independent sums to overlap
+WIDE, HALF = BATCH * LANES, BATCH * LANES // 2
+
 SURVIVORS = record(
-    ideals=(np.float32, LANES * DIMENSION),  # the excitation that would leave each path no error
+    wanted=(np.float32, LANES * DIMENSION),  # each path's target for this vector
+    ideals=(np.float32, LANES * DIMENSION),  # and the excitation that would meet it
     block=(np.float32, (DIMENSION + 1, DIMENSION, LANES)),
     metric=(np.float32, (DIMENSION, DIMENSION, LANES)),
     codes=(np.int32, LANES),
+    starts=(np.float32, (DIMENSION, LANES)),  # H times each code's excitation
     work=codebook.WORKSPACE,
 )
 
 
 @inline
-def softness(settings: Record, response: Array, bits_left: int) -> tuple[float, float]:
-    """Weights of `|H e|^2` and `|e|^2` that predict the final cost of an error `e`.
-
-    The stages to come shrink the error by about 1.5 dB a bit, and they reach much the same way in
-    every direction. So the more bits are left, the less the filter matters.
-    """
-    if bits_left == 0:
-        return np.float32(1), np.float32(0)
-    shrink = settings.soft_weight / np.sqrt(np.float32(1 << bits_left))
-    h1, h2, h3 = response[FRAME + 1], response[FRAME + 2], response[FRAME + 3]
-    mean_gain = np.float32(1) + np.float32(0.25) * (
-        np.float32(3) * h1 * h1 + np.float32(2) * h2 * h2 + h3 * h3
-    )
-    return shrink * shrink * settings.soft_shape / mean_gain, shrink
-
-
-@inline
 def _enter(tables: Record, survivors: Record, start: int, part: Vector, size: Vector) -> Vector:
-    """Move each lane into the frame of its entry, and return that frame's new unit of length."""
+    """Move each lane into the frame of its entry, and return that frame's unit of length."""
     offsets = ((part >> 1) + start) * ENTRY
     centre = gather_fours(tables.entries, (0, 0), offsets)
     for axis in range(DIMENSION):
         left = codebook.flip(load(survivors.block, (LEFT, axis, 0), LANES), part)
-        store(survivors.block, (LEFT, axis, 0), left - centre[axis] * size)
+        store(survivors.block, (LEFT, axis, 0), fma(centre[axis], -size, left))
     scale = codebook.fetch_transform(tables, offsets, survivors.work)
-    for row in range(DIMENSION + 1):
+    for row in range(LEFT, -1, -1):
         rotate_back(survivors.block, row, survivors.work.turns)
+        unroll()
     return size * scale
 
 
 @inline
-def _scan(
-    books: Record,
-    survivors: Record,
-    start: int,
-    count: int,
-    size: Vector,
-    base: Vector,
-    heard: float,
-    plain: float,
+def _wide(lanes: Vector) -> Vector:
+    return join(join(lanes, lanes), join(lanes, lanes))
+
+
+@inline
+def _column(table: Array, entry: int, column: int) -> Vector:
+    """One number from each of BATCH entries, each across all survivors."""
+    first = join(
+        splat(peek(table, (entry, column)), LANES), splat(peek(table, (entry + 1, column)), LANES)
+    )
+    second = join(
+        splat(peek(table, (entry + 2, column)), LANES),
+        splat(peek(table, (entry + 3, column)), LANES),
+    )
+    return join(first, second)
+
+
+@inline
+def _dot(tables: Record, entry: int, pull: tuple[Vector, ...]) -> Vector:
+    dot = _wide(pull[0]) * _column(tables.entries, entry, 0)
+    for axis in range(1, DIMENSION):
+        dot = fma(_wide(pull[axis]), _column(tables.entries, entry, axis), dot)
+        unroll()
+    return dot
+
+
+@inline
+def _keep(best: Vector, costs: Vector, dots: Vector, index: int) -> Vector:
+    """Each entry of a batch competes in other lanes, so a survivor can keep several children."""
+    lanes = ramp(WIDE)
+    origins = ((lanes & (LANES - 1)) << PARENT) | ((lanes >> 3) << 1)
+    costs = tag(costs, origins + 2 * index - (reinterpret(dots, np.int32) >> 31))
+    costs = permute(costs, (lanes & ~3) | ((lanes + (lanes >> 3)) & 3))
+    halves = minimum(window(costs, 0, HALF), window(costs, HALF, HALF))
+    return minimum(minimum(window(halves, 0, LANES), window(halves, LANES, LANES)), best)
+
+
+@inline
+def _left(survivors: Record) -> tuple[Vector, ...]:
+    block = survivors.block
+    return (
+        load(block, (LEFT, 0, 0), LANES),
+        load(block, (LEFT, 1, 0), LANES),
+        load(block, (LEFT, 2, 0), LANES),
+        load(block, (LEFT, 3, 0), LANES),
+    )
+
+
+@inline
+def _scan_middle(
+    tables: Record, survivors: Record, entries: range, size: Vector, costs: Vector, plain: float
 ) -> Vector:
-    """The best entries for all survivors, tagged with both. `Q = heard H' H + plain I`."""
+    """The best entries by plain distance, since later stages will reach in every direction."""
+    left = _left(survivors)
+    for axis in range(DIMENSION):
+        costs = fma(left[axis] * left[axis], plain, costs)
+    best, square, twice = splat(WORST, LANES), size * size * plain, (size + size) * plain
+    for entry in entries:
+        dots = _dot(tables, entry, left)
+        cost = fma(_wide(square), _column(tables.entries, entry, NORM), _wide(costs))
+        best = _keep(best, fma(abs(dots), _wide(-twice), cost), dots, entry - entries.start)
+    return best
+
+
+@inline
+def _pull(survivors: Record, axis: int) -> Vector:
+    """One component of `H' H` times what is left."""
+    left, pull = _left(survivors), zeros(LANES)
+    for other in range(DIMENSION):
+        pull = fma(load(survivors.metric, (axis, other, 0), LANES), left[other], pull)
+    return pull
+
+
+@inline
+def _scan_last(
+    books: Record, survivors: Record, entries: range, size: Vector, costs: Vector
+) -> Vector:
+    """The best entries by their true cost."""
     block, metric = survivors.block, survivors.metric
     for i in range(DIMENSION):
         for j in range(i + 1):
             dot = load(block, (0, i, 0), LANES) * load(block, (0, j, 0), LANES)
             for row in range(1, DIMENSION):
                 dot = fma(load(block, (row, i, 0), LANES), load(block, (row, j, 0), LANES), dot)
-            dot = fma(dot, heard, plain) if i == j else dot * heard
             store(metric, (i, j, 0), dot)
             store(metric, (j, i, 0), dot)
-    p0, p1, p2, p3 = (
-        _pull(survivors, 0),
-        _pull(survivors, 1),
-        _pull(survivors, 2),
-        _pull(survivors, 3),
-    )
-    for axis, pull in enumerate((p0, p1, p2, p3)):
-        base = fma(load(block, (LEFT, axis, 0), LANES), pull, base)
+        unroll()
+    pull = _pull(survivors, 0), _pull(survivors, 1), _pull(survivors, 2), _pull(survivors, 3)
+    for axis in range(DIMENSION):
+        costs = fma(_left(survivors)[axis], pull[axis], costs)
 
-    best, origins = splat(WORST, LANES), ramp(LANES) << PARENT
-    square, twice = size * size, size + size
-    for index in range(count):
-        vector = load(books.tables.entries, (start + index, 0), DIMENSION)
-        dot = fma(p3, vector[3], fma(p2, vector[2], fma(p1, vector[1], p0 * vector[0])))
-        energy, product = zeros(LANES), 0
+    best = splat(WORST, LANES)
+    for entry in entries:
+        dots = _dot(books.tables, entry, pull)
+        energy, product = zeros(WIDE), 0
         for i in range(DIMENSION):
             for j in range(i + 1):
-                factor = load(books.products, (start + index, product), 1)[0]
-                energy = fma(load(metric, (i, j, 0), LANES), factor, energy)
+                factor = _wide(load(metric, (i, j, 0), LANES))
+                energy = fma(factor, _column(books.products, entry, product), energy)
                 product += 1
-        cost = fma(energy, square, fma(abs(dot), -twice, base))
-        # Turning the lanes by one each time lets a good survivor keep several children.
-        best = permute(best, (ramp(LANES) + 1) & (LANES - 1))
-        best = minimum(tag(cost, origins - (reinterpret(dot, np.int32) >> 31)), best)
-        origins += 2
+            unroll()
+        cost = fma(energy, _wide(size * size), fma(abs(dots), _wide(-size - size), _wide(costs)))
+        best = _keep(best, cost, dots, entry - entries.start)
     return best
 
 
 @inline
-def _pull(survivors: Record, axis: int) -> Vector:
-    """One component of `Q` times what is left."""
-    pull = zeros(LANES)
-    for other in range(DIMENSION):
-        left = load(survivors.block, (LEFT, other, 0), LANES)
-        pull = fma(load(survivors.metric, (axis, other, 0), LANES), left, pull)
-    return pull
+def _follow(survivors: Record, parents: Vector) -> None:
+    for row in range(DIMENSION + 1):
+        for axis in range(DIMENSION):
+            lanes = load(survivors.block, (row, axis, 0), LANES)
+            store(survivors.block, (row, axis, 0), permute(lanes, parents))
+            unroll()
+        unroll()
+
+
+@inline
+def _finish(
+    tables: Record,
+    survivors: Record,
+    start: int,
+    part: Vector,
+    size: Vector,
+    signs: Vector,
+    paths: Vector,
+) -> None:
+    """Find `survivors.starts`, as the target less the error. `signs` are those of earlier stages."""
+    word = gather_fours(tables.entries, (0, 0), ((part >> 1) + start) * ENTRY)
+    wanted = gather_fours(survivors.wanted, 0, paths * DIMENSION)
+    left, signed = _left(survivors), codebook.flip(size, part)
+    for row in range(DIMENSION):
+        error = zeros(LANES)
+        for axis in range(DIMENSION):
+            miss = fma(word[axis], -signed, left[axis])
+            error = fma(load(survivors.block, (row, axis, 0), LANES), miss, error)
+        store(survivors.starts, (row, 0), wanted[row] - codebook.flip(error, signs))
+        unroll()
 
 
 @kernel
@@ -137,40 +210,41 @@ def descend(
     response: Array,
     costs: Vector,
     best: Vector,
-    depth: int,
+    depth: Scalar,
     gain: float,
 ) -> Vector:
     """From the first stage's tagged `best` to whole codes, and their costs.
 
-    The result is tagged with its path and its own lane. That lane of `survivors.codes` holds the
-    code, and of `survivors.work.words` the codeword.
+    The result is tagged with its path, and with its own lane of `survivors.codes` and `.starts`.
     """
-    tables, block = books.tables, survivors.block
-    paths, part = tag_of(best) >> PARENT, tag_of(best) & ((1 << tables.widths[0, depth]) - 1)
+    tables, used = books.tables, books.tables.widths[0, depth]
+    paths, part = tag_of(best) >> PARENT, tag_of(best) & ((1 << used) - 1)
     ideal = gather_fours(survivors.ideals, 0, paths * DIMENSION)
     for axis in range(DIMENSION):
-        store(block, (LEFT, axis, 0), ideal[axis])
+        store(survivors.block, (LEFT, axis, 0), ideal[axis])
         for row in range(DIMENSION):
-            store(block, (row, axis, 0), splat(response[FRAME + row - axis], LANES))
+            store(survivors.block, (row, axis, 0), splat(response[FRAME + row - axis], LANES))
 
-    codes, used, size = part, tables.widths[0, depth], splat(gain, LANES)
+    codes, signs, size, start = part, part ^ part, splat(gain, LANES), tables.starts[0, depth]
     for stage in range(1, tables.stages[depth]):
-        size = _enter(tables, survivors, tables.starts[stage - 1, depth], part, size)
-        width = tables.widths[stage, depth]
-        heard, plain = softness(settings, response, depth - used - width)
-        start, count = tables.starts[stage, depth], 1 << (width - 1)
-        best = _scan(books, survivors, start, count, size, permute(costs, paths), heard, plain)
+        size, signs = _enter(tables, survivors, start, part, size), signs ^ part
+        start, width = tables.starts[stage, depth], tables.widths[stage, depth]
+        entries = range(start, start + (1 << (width - 1)), BATCH)
+        if used + width < depth:
+            plain = settings.softness[depth - used - width]
+            best = _scan_middle(tables, survivors, entries, size, permute(costs, paths), plain)
+        else:
+            best = _scan_last(books, survivors, entries, size, permute(costs, paths))
         parents, part = tag_of(best) >> PARENT, tag_of(best) & ((1 << width) - 1)
-        paths, codes = permute(paths, parents), permute(codes, parents) | (part << used)
+        paths, size, signs = (
+            permute(paths, parents),
+            permute(size, parents),
+            permute(signs, parents),
+        )
+        codes = permute(codes, parents) | (part << used)
         used += width
-        if used < depth:
-            size = permute(size, parents)
-            for row in range(DIMENSION + 1):
-                for axis in range(DIMENSION):
-                    store(
-                        block, (row, axis, 0), permute(load(block, (row, axis, 0), LANES), parents)
-                    )
+        _follow(survivors, parents)
 
     store(survivors.codes, 0, codes)
-    codebook.expand(tables, splat(np.int32(depth), LANES), codes, survivors.work)
+    _finish(tables, survivors, start, part, size, signs, paths)
     return tag(best, (paths << PARENT) | ramp(LANES))

@@ -1,4 +1,4 @@
-"""A preset's tables, laid out for the kernels. Nothing here rounds, beyond a change of type."""
+"""A preset's tables, laid out for the kernels."""
 
 import functools
 
@@ -10,12 +10,17 @@ from rtvq.codec.preset import Preset
 from rtvq.native.memory import Record, allocate, record
 
 ENTRY = 12
-"""Floats in a codebook entry: the vector, its three cosine and sine pairs, its scale, a spare."""
+"""Floats in a codebook entry: the vector, its three cosine and sine pairs, its scale, its norm."""
+NORM = ENTRY - 1  # squared; only the encoder reads it
+
+ROWS = layout.MAX_ENTRIES + 4  # with zeros for absent stages, and for a scan to run into
 
 TABLES = record(
     prior=(np.float32, ORDER),
+    restarts=(np.float32, (layout.RESTARTS, ORDER)),
     steps=(np.float32, ORDER),
     leaks=(np.float32, ORDER),
+    limits=(np.float32, ORDER),
     damping=(np.float32, ORDER),
     long_steps=(np.float32, TAPS),
     to_spectrum=(np.float32, (ORDER, GRID // 2)),  # cos(m w) for m from 1, on the grid's low half
@@ -28,12 +33,14 @@ TABLES = record(
     stages=(np.int32, MAX_DEPTH + 1),  # how many each depth has
     widths=(np.int32, (MAX_STAGES, MAX_DEPTH + 1)),
     starts=(np.int32, (MAX_STAGES, MAX_DEPTH + 1)),
-    entries=(np.float32, (layout.MAX_ENTRIES + 1, ENTRY)),  # a stage that is absent uses the last
+    entries=(np.float32, (ROWS, ENTRY)),
+    listed=(np.float32, (2 << layout.LISTED_DEPTH, layout.DIMENSION)),  # at 2**depth + code
     long_leak=np.float32,
+    long_limit=np.float32,
 )
 
 _COPIED = (
-    *("prior", "steps", "leaks", "damping", "long_steps"),
+    *("prior", "restarts", "steps", "leaks", "limits", "damping", "long_steps"),
     *("gains", "ceilings", "couplings", "envelopes", "envelope_bits"),
 )
 
@@ -43,7 +50,7 @@ def tables_of(preset: Preset) -> Record:
     tables = allocate(TABLES)
     for name in _COPIED:
         tables[name] = preset[name]
-    tables.long_leak = preset["long_leak"][0]
+    tables.long_leak, tables.long_limit = preset["long_leak"][0], preset["long_limit"][0]
 
     # The grid's frequencies are (2 k + 1) pi / 64, and the table holds cos(n pi / 64).
     angles = np.outer(np.arange(1, ORDER + 1), 2 * np.arange(GRID // 2) + 1) % (4 * GRID)
@@ -58,4 +65,5 @@ def tables_of(preset: Preset) -> Record:
     tables.entries[:count, :4] = preset["codebooks"]
     tables.entries[:count, 4:10] = preset["turns"].reshape(count, -1)
     tables.entries[:count, 10] = preset["scales"]
+    tables.entries[:, NORM] = np.square(tables.entries[:, :4]).sum(axis=1)
     return tables

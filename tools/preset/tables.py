@@ -1,6 +1,7 @@
 """The tables that are designed or tuned, and untrained codebooks to go with them."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,11 @@ from numpy.typing import NDArray
 from rtvq.codec import layout
 from rtvq.codec.layout import DIMENSION, ORDER, TAPS, VECTORS
 from rtvq.codec.preset import Preset, stage_tables
+from rtvq.vq.stages import Stage, plain_stage
 from rtvq.vq.training import fit_stages
+
+RECIPE = Path(__file__).parents[2] / "presets" / "recipe.toml"
+SPREAD = 0.7  # the usual size of a sample of excitation, in units of the gain
 
 
 def designed_tables() -> dict[str, NDArray[Any]]:
@@ -31,13 +36,13 @@ def designed_tables() -> dict[str, NDArray[Any]]:
 
 
 def _envelope_levels() -> NDArray[np.float64]:
-    """In dB: flat; a step up at each vector; a burst at each vector; a fade."""
+    """In dB: flat; a step up at each vector; a burst at each vector."""
     at = np.arange(VECTORS)
     steps = [np.where(at < k, -15.0, 0.0) for k in range(1, VECTORS)]
     bursts = [
         np.where(at < k, -15.0, -7 * np.sqrt(abs(at - k))).clip(-13 - 2 * (at < k)) for k in at
     ]
-    return np.array([0.0 * at, *steps, *bursts, -1.8 * at])
+    return np.array([0.0 * at, *steps, *bursts])
 
 
 def _extra_bits(levels: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -51,24 +56,39 @@ def predictor_tables(tuned: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
     """The predictor's prior, steps, leaks and damping, from a few numbers."""
     lags = np.arange(1, ORDER + 1)
     taps = np.arange(TAPS)
+    prior = np.interp(lags, tuned["lags"], tuned["prior"]) / lags
+    restarts = [np.interp(lags, tuned["lags"], shape) / lags - prior for shape in tuned["restarts"]]
     return {
-        "prior": np.interp(lags, tuned["lags"], tuned["prior"]) / lags,
+        "prior": prior,
+        "restarts": np.array([0 * prior, *restarts]),
         "steps": np.interp(lags, tuned["lags"], tuned["steps"]),
         "leaks": np.full(ORDER, tuned["leak"]),
+        "limits": np.interp(lags, tuned["lags"], tuned["limits"]) / lags,
+        "long_limit": np.array([tuned["long_limit"]]),
         "damping": tuned["radius"] ** lags,
         "long_steps": np.interp(taps, tuned["long_taps"], tuned["long_steps"]),
         "long_leak": np.array([tuned["long_leak"]]),
     }
 
 
-def untrained_preset(recipe: Mapping[str, Any]) -> Preset:
+def _white_quantisers() -> list[tuple[Stage]]:
+    """For 1, 2 and 3 bits. So few trained codewords have a colour of their own, and the predictor
+    would chase it whatever the input."""
+    complementary = np.array([[1, 1, 1, -1], [1, 1, -1, 1]])
+    hadamard = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]])
+    books = (0.25 * complementary[:1], 0.4 * complementary, 0.55 * hadamard)
+    return [(plain_stage(book),) for book in books]
+
+
+def untrained_preset(recipe: Mapping[str, Any], scale: bool, rotation: bool) -> Preset:
     """A preset whose quantisers are fitted to white Gaussian vectors."""
     rng = np.random.default_rng(recipe["seed"])
-    vectors = rng.standard_normal((30_000, DIMENSION), np.float32)
+    vectors = SPREAD * rng.standard_normal((30_000, DIMENSION), np.float32)
     sizes = [[1 << (width - 1) for width in widths] for widths in recipe["widths"]]
-    quantisers = [
-        (),
-        *(fit_stages(vectors, row, rng, symmetric=True, iterations=8) for row in sizes),
+    fitted = [
+        fit_stages(vectors, row, rng, symmetric=True, scale=scale, rotation=rotation)
+        for row in sizes
     ]
+    quantisers = [(), *_white_quantisers(), *fitted]
     tables = designed_tables() | predictor_tables(recipe["predictor"]) | stage_tables(quantisers)
     return Preset(tables)

@@ -1,0 +1,72 @@
+"""The first step of a vector's search: every codeword of the front, against one path."""
+
+import numpy as np
+
+from rtvq.codec.front import FRONT_SIZE
+from rtvq.codec.layout import DIMENSION, FRAME, LISTED_DEPTH
+from rtvq.codec.tags import WORST, tag
+from rtvq.native.compile import inline, kernel
+from rtvq.native.memory import Array, Record, Scalar, record
+from rtvq.native.vector import (
+    LANES,
+    Vector,
+    fma,
+    load,
+    minimum,
+    peek,
+    ramp,
+    reinterpret,
+    splat,
+    store,
+)
+
+HEARD = record(
+    directions=(np.float32, (DIMENSION, FRONT_SIZE)),
+    energies=(np.float32, FRONT_SIZE),
+    depth=np.int32,  # of the front that these were made from
+)
+"""A front as it sounds through the response. It holds until the response changes."""
+
+
+@kernel
+def hear(heard: Record, front: Record, depth: Scalar, response: Array, plain: float) -> None:
+    """Prepare a front. `H` is the lower triangle of the response's first four samples.
+
+    A listed front is scanned against the target, for the cost `|H e|^2 + plain |c|^2`. A first
+    stage is scanned against the ideal excitation, for `plain |e|^2`: the stages to come will
+    shrink its error, much the same way in every direction.
+    """
+    heard.depth = depth
+    h1, h2, h3 = response[FRAME + 1], response[FRAME + 2], response[FRAME + 3]
+    for at in range(0, front.size, LANES):
+        c0, c1 = load(front.axes, (0, at), LANES), load(front.axes, (1, at), LANES)
+        c2, c3 = load(front.axes, (2, at), LANES), load(front.axes, (3, at), LANES)
+        energy = load(front.norms, at, LANES) * plain
+        if depth > LISTED_DEPTH:
+            f0, f1, f2, f3 = c0 * plain, c1 * plain, c2 * plain, c3 * plain
+        else:
+            f0, f1 = c0, fma(c0, h1, c1)
+            f2 = fma(c0, h2, fma(c1, h1, c2))
+            f3 = fma(c0, h3, fma(c1, h2, fma(c2, h1, c3)))
+            energy = fma(f3, f3, fma(f2, f2, fma(f1, f1, fma(f0, f0, energy))))
+        store(heard.energies, at, energy)
+        for axis, direction in enumerate((f0, f1, f2, f3)):
+            store(heard.directions, (axis, at), direction)
+
+
+@inline
+def scan(heard: Record, size: int, gain: float, wanted: Array, first: int, base: float) -> Vector:
+    """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
+    w0, w1 = peek(wanted, first), peek(wanted, first + 1)
+    w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
+    best, codes = splat(WORST, LANES), ramp(LANES) << 1
+    for at in range(0, size, LANES):
+        dot = load(heard.directions, (0, at), LANES) * w0
+        dot = fma(load(heard.directions, (1, at), LANES), w1, dot)
+        dot = fma(load(heard.directions, (2, at), LANES), w2, dot)
+        dot = fma(load(heard.directions, (3, at), LANES), w3, dot)
+        cost = fma(load(heard.energies, at, LANES), gain * gain, base)
+        cost = fma(abs(dot), -gain - gain, cost)
+        best = minimum(tag(cost, codes - (reinterpret(dot, np.int32) >> 31)), best)
+        codes += 2 * LANES
+    return best

@@ -1,0 +1,26 @@
+"""All that the encoder keeps for one channel."""
+
+import numpy as np
+
+from rtvq.codec.anchors import ANCHORS
+from rtvq.codec.channel import CHANNEL
+from rtvq.codec.layout import FRAME
+from rtvq.codec.search import PROBLEM
+from rtvq.codec.shaping import SHAPER
+from rtvq.native.memory import record
+
+SOURCE = record(
+    shared=CHANNEL,  # what the decoder keeps too
+    shaper=SHAPER,
+    anchors=ANCHORS,
+    problem=PROBLEM,
+    weighted=(np.float32, 2 * FRAME),  # zeros, then the impulse response of W and the poles
+    attenuation=np.float32,  # from the energy of a target to the least power that can meet it
+    noise=np.float32,  # the energy of the last frame's weighted error
+    # These describe the frame in hand.
+    bits=np.int32,  # with the header
+    paired=np.bool_,
+    silent=np.bool_,
+    due=np.bool_,  # it must be an anchor
+    relinked=np.bool_,
+)

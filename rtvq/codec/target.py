@@ -1,0 +1,100 @@
+"""From a frame of input to the problem that the search solves, and the level that it needs."""
+
+import numpy as np
+
+from rtvq.codec import predictor, search, shaping
+from rtvq.codec.allpole import PAD
+from rtvq.codec.filters import convolve, respond, spill
+from rtvq.codec.layout import FRAME, ORDER, RESTARTS
+from rtvq.native.compile import inline, kernel
+from rtvq.native.memory import Record, Scalar
+from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, total, window
+
+
+@inline
+def _energy(samples: Vector) -> Scalar:
+    return total(samples * samples)
+
+
+@inline
+def _residuals(encoder: Record, source: Record, samples: Vector) -> tuple[Vector, Vector, float]:
+    """(the excitation that would give the input, the input's own residual, the latter's energy).
+
+    They differ by what it takes to undo past errors. Levels come from the second, so that an
+    error cannot feed on itself. Echoes within the frame are left to the response.
+    """
+    state, signal = source.shared.predictor, encoder.signal
+    store(signal, FRAME - ORDER, load(state.output, FRAME, ORDER))
+    store(signal, FRAME, samples)
+    unexplained = samples - convolve(state.coefficients, PAD, signal, FRAME - 1)
+    echo = predictor.carried_over(state)
+    own = unexplained - window(spill(state.coefficients, PAD, source.shaper.error), 0, FRAME)
+    # Wrong long taps also feed on the excitation. Each byte doubles what can be afforded.
+    allowance = np.float32(1 << (source.bits >> 3)) * encoder.settings.echo_allowance
+    if _energy(own - echo) < allowance * _energy(own):
+        return unexplained - echo, own - echo, _energy(own - echo)
+    return unexplained - echo, own, _energy(own)
+
+
+@kernel
+def _best_restart(encoder: Record, source: Record, energy: float) -> int:
+    """The restart that leaves clearly less of the frame in `encoder.signal`, or else 0."""
+    signal, taps = encoder.signal, encoder.books.restart_taps
+    past = load(signal, FRAME - ORDER, ORDER) + load(source.shaper.error, FRAME - ORDER, ORDER)
+    store(signal, FRAME - ORDER, past)
+    best, lowest = 0, energy / encoder.settings.restart_price
+    for shape in range(1, RESTARTS):
+        left = _energy(load(signal, FRAME, FRAME) - convolve(taps[shape], 0, signal, FRAME - 1))
+        if left < lowest:
+            best, lowest = shape, left
+    return best
+
+
+@inline
+def _renew_response(encoder: Record, source: Record) -> None:
+    settings, state = encoder.settings, source.shared.predictor
+    poles = shaping.impulse_response(state.coefficients, encoder.shaping.signal)
+    weighted = shaping.weigh(settings, source.shaper, poles, encoder.shaping)
+    store(source.weighted, FRAME, weighted)
+    reach = convert(FRAME - ramp(FRAME), np.float32)  # how many samples of a frame each lag affects
+    source.attenuation = settings.rescue / total(weighted * weighted * reach)
+    search.forget_fronts(source.problem)
+
+
+@kernel
+def pose(encoder: Record, source: Record, samples: Vector) -> Vector:
+    """Fill in `source.problem`, after a restart if that helps. Returns each sample's likely power.
+
+    The response is kept for as long as the poles and the noise shaping are, but for its echo.
+    """
+    tables, settings = encoder.books.tables, encoder.settings
+    fields, state, shaper = source.shared.fields, source.shared.predictor, source.shaper
+
+    residual, own, energy = _residuals(encoder, source, samples)
+    surprised = energy > settings.surprise * shaper.energy
+    fields.restart = _best_restart(encoder, source, energy) if surprised else 0
+    if fields.restart:
+        predictor.restart(tables, state, fields.restart)
+        residual, own, energy = _residuals(encoder, source, samples)
+        source.due, shaper.countdown = True, 0
+
+    shaper.countdown -= 1
+    attack = energy > settings.attack * shaper.energy
+    renewed = attack or state.age == 0
+    if renewed:
+        if attack or shaper.countdown <= 0:
+            shaper.energy = energy
+            shaping.update(tables, settings, shaper, state.spectrum, source.bits, encoder.shaping)
+        _renew_response(encoder, source)
+    if renewed or source.bits > settings.coarse_bits:
+        echoed = delay(convolve(state.long_taps, 0, source.weighted, FRAME), ORDER, FRAME)
+        search.set_response(source.problem, load(source.weighted, FRAME, FRAME) + echoed)
+
+    store(encoder.signal, 0, residual)
+    target = respond(source.weighted, encoder.signal, 0) + shaping.ringing(settings, shaper)
+    store(source.problem.target, 0, target)
+
+    # The excitation must also cancel the ringing of the noise, and of any large error.
+    power = energy * np.float32(1 / FRAME)
+    ringing = min(max(settings.noise_mix * source.noise, np.float32(0)), power)
+    return fma(own, own, max(ringing, _energy(target) * source.attenuation - power))
