@@ -21,6 +21,7 @@ COMMANDS = (
     "play",
     "devices",
     "latency",
+    "train",
 )
 
 

@@ -1,0 +1,66 @@
+"""Fit a preset to your own sound.
+
+It starts from the shipped preset, holds back a fifth of the audio, and reports the gain on that.
+Use the result with --preset; a file made with it decodes without it.
+"""
+
+import argparse
+
+from rtvq.cli import options
+from rtvq.cli.exits import say
+from rtvq.cli.progress import progress
+from rtvq.files.paths import STANDARD, open_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("audio", nargs="+", help="audio files, or folders of them")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the preset, as .npz")
+    parser.add_argument(
+        "--bitrate-per-channel",
+        type=options.number,
+        nargs="+",
+        action="extend",
+        metavar="KBPS",
+        help="the rates to train for (default: 3 bits a sample, which is 144 at 48 kHz)",
+    )
+    parser.add_argument("--seed", type=_seed, default=1, help="(default: 1)")
+    options.add_force(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from rtvq.training import corpus
+
+    files, rng = corpus.find_audio(args.audio), np.random.default_rng(args.seed)
+    bitrates = [1000 * rate for rate in dict.fromkeys(args.bitrate_per_channel or ())] or [None]
+    with open_output(args.output, force=args.force, inputs=files) as stream:
+        with progress("Reading", len(files)) as report:
+            clips, held_back = corpus.sample(files, rng, report)
+        from rtvq.training import custom  # a mistake is reported before Numba loads
+
+        for bitrate in bitrates:
+            custom.check_bitrate(clips, bitrate)
+        with progress("Training", custom.ROUNDS) as report:
+            preset = custom.train(clips, bitrates, rng, report)
+        gains = [custom.gain(preset, held_back, bitrate) for bitrate in bitrates]
+        preset.save(stream)
+
+    show = say if args.output == STANDARD else print
+    seconds = [sum(len(x) / rate for x, rate in part) for part in (clips, held_back)]
+    show("Trained on {:.0f} s of single channels, with {:.0f} s held back.".format(*seconds))
+    for bitrate, weighted, plain in gains:
+        rate = "the default rate" if bitrate is None else f"{bitrate / 1000:g} kbit/s a channel"
+        show(
+            f"Gain over the shipped preset on held-back audio, at {rate}: "
+            f"{weighted:+.2f} dB in weighted SNR, {plain:+.2f} dB in SNR."
+        )
+        if weighted <= 0:
+            show("That is no gain: the shipped preset suits this audio at least as well.")
+    return 0
+
+
+def _seed(text: str) -> int:
+    if (seed := int(text)) < 0:
+        raise argparse.ArgumentTypeError(f"must be 0 or more, not {text}")
+    return seed

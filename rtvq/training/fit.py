@@ -1,0 +1,84 @@
+"""One round of training: encode with the preset as it is, then refit it to what happened."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtvq.codec.format import Format
+from rtvq.codec.layout import DIMENSION, LISTED_DEPTH, MAX_DEPTH, RESTARTS, VECTORS
+from rtvq.codec.preset import Preset
+from rtvq.training.observe import Observations, observe
+from rtvq.vq.stages import Stage
+from rtvq.vq.steps import refine
+
+ENOUGH = 30  # vectors for each first-stage entry; with fewer, a depth is left alone
+FIRST_DEPTH = 4  # smaller codebooks are designed, not trained
+PRIOR_STEP = 0.1
+BOLDNESS = 0.05  # pushes small codebooks outwards: least squares alone would dull the treble
+
+
+class Excerpt(NamedTuple):
+    """One channel of audio, and the rate to code it at."""
+
+    samples: NDArray[np.float32]
+    sample_rate: int
+    frame_bytes: int
+
+    def format(self, preset: Preset) -> Format:
+        return Format.with_frame_bytes(self.sample_rate, 1, self.frame_bytes, preset)
+
+
+def strides(rounds: int) -> list[tuple[float, int]]:
+    """For each round: its stride, and a factor on its amount of audio.
+
+    Long strides get near quickly, and a few short ones on more audio then average out the noise.
+    """
+    return [(1.7, 1)] * (rounds - 3) + [(1.0, 2), (0.7, 3), (0.5, 3)]
+
+
+def observe_all(preset: Preset, excerpts: Sequence[Excerpt], pool: Executor) -> list[Observations]:
+    return list(pool.map(lambda one: observe(one.format(preset), one.samples), excerpts))
+
+
+def recentre(preset: Preset, observations: Sequence[Observations]) -> Preset:
+    """Move the prior towards the mean spectrum, so that the leak pulls less against the signal."""
+    frames = sum(np.count_nonzero(seen.gains) for seen in observations) / VECTORS
+    shift = PRIOR_STEP * sum(seen.cepstrum for seen in observations) / max(frames, 1)
+    shift = np.clip(preset["prior"] + shift, -preset["limits"], preset["limits"]) - preset["prior"]
+    restarts = preset["restarts"] - shift * (np.arange(RESTARTS) > 0)[:, None]
+    return Preset({**preset, "prior": preset["prior"] + shift, "restarts": restarts})
+
+
+def refit(
+    preset: Preset,
+    observations: Sequence[Observations],
+    pool: Executor,
+    *,
+    stride: float = 1.0,
+    scale: bool = True,
+    rotation: bool = True,
+) -> Preset:
+    """Move every quantiser that was used enough. A `stride` above 1 over-relaxes the step."""
+    seen = Observations(*map(np.concatenate, zip(*observations, strict=True)))
+
+    def run(depth: int) -> tuple[Stage, ...]:
+        rows, stages = np.flatnonzero(seen.depths == depth), preset.stages(depth)
+        if len(rows) < ENOUGH * len(stages[0].codebook):
+            return stages
+        widths = preset["widths"][depth, : len(stages)].astype(np.int32)
+        parts = (seen.codes[rows, None] >> (np.cumsum(widths) - widths)) & ((1 << widths) - 1)
+        metrics = seen.metrics[rows] + np.float32(1e-3) * np.eye(DIMENSION, dtype=np.float32)
+        boldness = np.float32(BOLDNESS * 2 ** (min(LISTED_DEPTH - depth, 0) / 2))
+        slopes = seen.slopes[rows] + boldness * seen.words[rows]
+        moves = np.linalg.solve(metrics, slopes[..., None])[..., 0]
+        # Loudness is heard in dB, so a frame counts less the noisier it already is.
+        noises = seen.noises[rows] / seen.gains[rows] ** 2
+        weights = metrics / (noises + np.median(noises))[:, None, None]
+        targets, signs = seen.words[rows] + np.float32(stride) * moves, 1 - 2 * (parts & 1)
+        return refine(stages, parts >> 1, targets, weights, signs, scale=scale, rotation=rotation)
+
+    depths = range(FIRST_DEPTH, MAX_DEPTH + 1)
+    return preset.with_stages(dict(zip(depths, pool.map(run, depths), strict=True)))

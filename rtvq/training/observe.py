@@ -1,0 +1,82 @@
+"""Run the real encoder, and note what each vector's codeword should have been."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtvq.codec.encoding import ENCODER, encode_frames, new_encoder
+from rtvq.codec.filters import respond
+from rtvq.codec.format import Format
+from rtvq.codec.layout import DIMENSION, FRAME, ORDER, VECTORS
+from rtvq.native.compile import entry, inline
+from rtvq.native.memory import Array, Record, address_of, record_at
+from rtvq.native.vector import Vector, load, ramp, total, where
+
+SETTLING = 48  # frames that a cold encoder needs before it is typical
+HORIZON = 8  # samples; later vectors make up for what a codeword does after that
+
+
+class Observations(NamedTuple):
+    """One row for each vector. Codewords, and so their errors, are in units of the gain."""
+
+    depths: NDArray[np.int32]  # 0 where the vector teaches nothing
+    codes: NDArray[np.int32]
+    words: NDArray[np.float32]
+    slopes: NDArray[np.float32]  # H' (weighted error): where the codeword should move
+    metrics: NDArray[np.float32]  # H' H
+    noises: NDArray[np.float32]  # the weighted error's mean power over the vector's frame
+    gains: NDArray[np.float32]
+    cepstrum: NDArray[np.float64]  # not by vector: the predictor's, summed over the frames
+
+
+def observe(fmt: Format, samples: NDArray[np.float32]) -> Observations:
+    """Encode one channel at the default effort."""
+    count = len(samples) // FRAME * VECTORS
+    seen = Observations(
+        np.zeros(count, np.int32),
+        np.zeros(count, np.int32),
+        np.zeros((count, DIMENSION), np.float32),
+        np.zeros((count, DIMENSION), np.float32),
+        np.zeros((count, DIMENSION, DIMENSION), np.float32),
+        np.zeros(count, np.float32),
+        np.zeros(count, np.float32),
+        np.zeros(ORDER),
+    )
+    encoder = new_encoder(fmt)
+    payload = np.empty(fmt.frame_bytes, np.uint8)
+    _observe(address_of(encoder), np.array(samples, np.float32), payload, seen)
+    return seen
+
+
+@entry
+def _observe(address: int, samples: Array, payload: Array, seen: Observations) -> None:
+    encoder = record_at(address, ENCODER)
+    tables, source, problem = encoder.books.tables, encoder.sources[0], encoder.sources[0].problem
+    fields, state = source.shared.fields, source.shared.predictor
+    for number in range(len(samples) // FRAME):
+        encode_frames(address, 1, samples[number * FRAME :], payload)
+        if number < SETTLING or source.silent or fields.gain == 0:
+            continue
+        for lag in range(ORDER):
+            seen.cepstrum[lag] += state.cepstrum[lag]
+        begin = state.now - FRAME
+        error = load(problem.target, 0, FRAME) - respond(problem.response, state.excitation, begin)
+        for vector in range(VECTORS):
+            row = number * VECTORS + vector
+            gain = tables.gains[fields.gain] * tables.envelopes[fields.envelope, vector]
+            seen.depths[row], seen.codes[row] = fields.depths[vector], fields.codes[vector]
+            seen.noises[row], seen.gains[row] = total(error * error) / FRAME, gain
+            for i in range(DIMENSION):
+                column = _column(problem, vector, i)
+                seen.words[row, i] = state.excitation[begin + DIMENSION * vector + i] / gain
+                seen.slopes[row, i] = total(column * error) / gain
+                for j in range(DIMENSION):
+                    seen.metrics[row, i, j] = total(column * _column(problem, vector, j))
+
+
+@inline
+def _column(problem: Record, vector: int, axis: int) -> Vector:
+    """One sample's response, up to the horizon."""
+    response = load(problem.response, FRAME - DIMENSION * vector - axis, FRAME)
+    return where(ramp(FRAME) < DIMENSION * vector + HORIZON, response, 0)

@@ -1,0 +1,1 @@
+"""Build the preset that ships with rtvq."""
