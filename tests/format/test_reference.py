@@ -1,6 +1,8 @@
 """The package against a decoder that knows only docs/format.md."""
 
 import io
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -50,6 +52,16 @@ def test_a_late_join_until_the_limiter_has_let_go(music):
     assert pcm[-32:].any(axis=0).all()
 
 
+def test_the_filters_ring_down_to_exact_zeros():
+    fmt = format_of(1, 12)
+    no_excitation = (63 << 10).to_bytes(12, "little")  # an anchor: gain 0, the highest ceiling
+    pcm = decoded_alike(
+        fmt, rtvq.Encoder(fmt).encode(scene(3200, 1, 0)[:640]) + 200 * no_excitation
+    )
+    assert 2.0**-60 <= np.abs(pcm[pcm != 0]).min() < 2.0**-50
+    assert not pcm[-32:].any()
+
+
 @pytest.mark.parametrize("leak", [0.01, 0.999])
 def test_tables_at_the_ends_of_their_ranges(leak):
     """These reach the limits, overflow the filters, and leak away to nothing in the silence."""
@@ -76,6 +88,18 @@ def test_files(samples, channels):
     pcm, sample_rate = reference.read(file.getvalue())
     assert (pcm.shape, sample_rate) == ((samples, channels), 44_100)
     assert_array_equal(pcm, rtvq.read(io.BytesIO(file.getvalue()))[0], strict=True)
+
+
+def test_spare_tables_and_chunks_of_other_kinds_change_nothing():
+    file = io.BytesIO()
+    rtvq.write(file, scene(640, 1, 0), 48_000)
+    plain = file.getvalue()
+    tables = next(reference.chunks(plain))
+    head = struct.pack("<4sBc16sQII", b"RTVQ", 1, b"X", tables.description, 0, 1, zlib.crc32(b"?"))
+    other = head + struct.pack("<I", zlib.crc32(head)) + b"?"
+    longer = plain[: 42 + len(tables.body)] + other + plain
+    assert_array_equal(reference.read(longer)[0], rtvq.read(io.BytesIO(plain))[0])
+    assert_array_equal(reference.read(longer)[0], rtvq.read(io.BytesIO(longer))[0])
 
 
 def test_a_format_as_bytes():
