@@ -1,1 +1,1 @@
-"""The sign-LMS family of adaptive predictors."""
+"""How a sound codes, and the sign-LMS family of adaptive predictors."""

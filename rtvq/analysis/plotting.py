@@ -1,7 +1,7 @@
 """Matplotlib, which is an optional extra."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def saved_figure(name: Name, size: tuple[float, float], force: bool = False) -> Iterator["Figure"]:
+def saved_figure(
+    name: Name, size: tuple[float, float], force: bool = False, inputs: Iterable[Name | None] = ()
+) -> Iterator["Figure"]:
     """An empty figure, of a size in inches, that is saved when the `with` block ends well.
 
     The name's ending picks the format. What could stop the saving is raised before the block.
@@ -26,6 +28,6 @@ def saved_figure(name: Name, size: tuple[float, float], force: bool = False) -> 
     kind = Path(name).suffix[1:].lower() or "png"
     if kind not in figure.canvas.get_supported_filetypes():
         raise RtvqError(f"cannot draw to {name}: end it in .png, .svg or .pdf")
-    with open_output(name, force=force) as stream:
+    with open_output(name, force=force, inputs=inputs) as stream:
         yield figure
         figure.savefig(stream, format=kind)

@@ -22,6 +22,7 @@ COMMANDS = (
     "devices",
     "latency",
     "train",
+    "analyze",
 )
 
 
