@@ -1,5 +1,6 @@
 """Named state for kernels: records that are allocated once, and views of memory by address."""
 
+import mmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +41,11 @@ def allocate(kind: np.dtype[Any]) -> Record:
     memory = np.zeros(kind.itemsize + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + kind.itemsize].view(kind)[0]
+
+
+def touch(state: Record) -> None:
+    """Map all of a record's pages now, so that the audio thread never waits for one."""
+    state.base.view(np.uint8)[:: mmap.PAGESIZE] |= 0
 
 
 def address_of(owner: Any) -> int:

@@ -154,8 +154,13 @@ def sqrt(code: Emitter) -> Any:
 
 @primitive(_common)
 def count_ones(code: Emitter) -> Any:
-    """`count_ones(vector)`: the number of bits set in each lane."""
-    return code.call("llvm.ctpop", *code.values)
+    """`count_ones(vector)`: the number of bits set in each int32 lane."""
+    (words,), lanes = code.values, code.result.lanes
+    octets = code.call(
+        "llvm.ctpop", code.builder.bitcast(words, ir.VectorType(ir.IntType(8), 4 * lanes))
+    )
+    summed = code.builder.mul(code.builder.bitcast(octets, words.type), words.type(0x01010101))
+    return code.builder.lshr(summed, words.type(24))
 
 
 def _mask_bits(code: Emitter) -> Any:

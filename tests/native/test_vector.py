@@ -78,6 +78,10 @@ INTEGER_CASES = {
         np.packbits(TABLE[0] < 0, bitorder="little").view("<i4")[0]
     ),
     "splat(as_bits(convert(window(p, 0, 4), np.int8)), 8)": P[:4].astype(np.int8).view("<i4")[0],
+    "splat(peek(words, (1, 2)), 8)": Q[2],
+    "splat(np.int32(count_set(a < b)), 8)": np.count_nonzero(A < B),
+    "splat(np.int32(first_set(a == b)), 8)": 2,
+    "splat(np.int32(first_set(a < a)), 8)": 64,
     "splat(total(p), 8)": P.sum(dtype=np.int32),
     "splat(least(p), 8)": P.min(),
     "splat(greatest(p), 8)": P.max(),
