@@ -78,10 +78,14 @@ def _decode_group(
 ) -> None:
     """Both headers come first, so that a wrong idea of the pair's shares cannot garble one."""
     tables, paired, leader = decoder.tables, count == 2, decoder.outputs[first].shared
+    last = decoder.outputs[first + count - 1].shared.fields
+    was_silent = last.ceiling == 0
     for index in range(first, first + count):
         position = frame.read_header(
             decoder.outputs[index].shared.fields, paired, payload, position
         )
+    if was_silent and leader.fields.ceiling == 0 and not leader.fields.anchor:
+        last.ceiling = 0  # until the first channel's anchor, the second's codes cannot be found
     share = frame.first_share(leader.fields.link, bits) if paired else bits
     for index in range(first, first + count):
         output = decoder.outputs[index]

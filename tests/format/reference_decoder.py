@@ -302,8 +302,11 @@ def decode_frame(frame, channels):
         group = channels[c : c + 2]
         bits.position = 8 * len(frame) * c // count
         group_bits = 8 * len(frame) * min(c + 2, count) // count - bits.position
+        was_silent = group[-1].ceiling == 0
         for channel in group:
             channel.read_header(bits, paired=len(group) == 2)
+        if was_silent and group[0].ceiling == 0 and not group[0].anchor:
+            group[-1].ceiling = 0
         if len(group) == 1:
             group[0].read_codes(bits, group_bits)
             outputs.append(group[0].synthesise(None))
