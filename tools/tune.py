@@ -1,8 +1,8 @@
 """Tune the encoder's settings and the predictor's prior and steps against the Zimtohrli distance.
 
 Each trial codes a fresh excerpt twice, with every number nudged one way and then the other. The
-difference is a noisy gradient, which is followed with momentum. The result is printed, to be copied into
-rtvq/codec/tuning.py and presets/recipe.toml.
+difference is a noisy gradient, which is followed with momentum. The result is printed, to be
+copied into rtvq/codec/tuning.py and presets/recipe.toml.
 """
 
 import argparse
@@ -26,33 +26,18 @@ from tools.benchmark.measures import distance, snr
 from tools.material import Material
 from tools.preset.tables import RECIPE, predictor_tables
 
-# The size of a nudge: added to these, and for the next, in natural logarithms.
-SHIFTS = {"exponent": 0.04, "floor": 3, "tilt": 1, "exponent_slope": 0.04, "tilt_slope": 1.5}
-SHIFTS |= {
-    "noise_mix": 0.01,
-    "peak_mix": 0.04,
-    "boldness": 0.02,
-    "excess": 0.4,
-    "excess_slope": 0.008,
-    "share_slope": 0.2,
-    "level_slope": 0.1,
-}
-SHIFTS |= {"stereo_memory": 0.015, "prior": 0.35, "radius": 0.003}
-FACTORS = {
-    "skew": 0.15,
-    "memory": 0.3,
-    "shelf": 0.2,
-    "gain_bias": 0.04,
-    "lone_gain_bias": 0.04,
-    "attack": 0.2,
-}
-FACTORS |= {"anchor_price": 0.2, "softness": 0.3, "restart_price": 0.15}
-FACTORS |= {"steps": 0.2, "long_steps": 0.25}
+# The size of a nudge. What guards against overload is set by the tests of hard signals, not here.
+SHIFTS = {"exponent": 0.035, "floor": 3, "tilt": 1, "exponent_slope": 0.03, "tilt_slope": 1.2}
+SHIFTS |= {"noise_mix": 0.015, "peak_mix": 0.04, "boldness": 0.015, "share_slope": 0.15}
+SHIFTS |= {"excess": 0.3, "prior": 0.35, "radius": 0.004}
+FACTORS = {"skew": 0.12, "memory": 0.25, "shelf": 0.2, "attack": 0.2, "restart_price": 0.12}
+FACTORS |= {"gain_bias": 0.03, "lone_gain_bias": 0.04, "steps": 0.2, "long_steps": 0.2}
 
-FRAME_BYTES = (4, 6, 6, 8, 8, 8, 8, 12, 12)
+FRAME_BYTES = (4, 6, 6, 6, 8, 8, 8, 8, 12)
 WARM_UP, LENGTH = 4_800, 38_400  # samples; the first are not scored
-LOSS_WEIGHT = 0.25  # of the distance with lost packets, against that without
+LOSS_WEIGHT = 1.6  # of the distance with lost packets, at the one rate where it is scored
 SNR_WEIGHT = 0.01  # per dB; it keeps the waveform close where the model of hearing is indifferent
+OUTLIER = 0.4  # larger differences are mostly chance, at one attack
 BATCH = 16
 
 
@@ -73,7 +58,6 @@ def nudged(start: dict[str, Any], offsets: NDArray[np.float64]) -> dict[str, Any
         moved[name] = (values + step if name in SHIFTS else values * np.exp(step)).tolist()
         used += values.size
     moved["radius"] = min(moved["radius"], 0.99)
-    moved["stereo_memory"] = min(moved["stereo_memory"], 0.99)
     return moved
 
 
@@ -89,7 +73,7 @@ def score(
     decoded = Decoder(fmt).decode(frames)
     result = _log_distance(pcm, decoded) - SNR_WEIGHT * snr(pcm, decoded)
     if lost is not None:
-        result += 2 * LOSS_WEIGHT * _log_distance(pcm, np.concatenate([*_lossy(fmt, frames, lost)]))
+        result += LOSS_WEIGHT * _log_distance(pcm, np.concatenate([*_lossy(fmt, frames, lost)]))
     return float(result)
 
 
@@ -110,7 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="training audio")
     parser.add_argument("--steps", type=int, default=300, help=f"each takes {BATCH} trials")
-    parser.add_argument("--rate", type=float, default=0.15, help="nudges a step, at first")
+    parser.add_argument("--rate", type=float, default=0.12, help="nudges a step, at first")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     material, rng = Material(args.folder), np.random.default_rng(args.seed)
@@ -122,11 +106,13 @@ def main() -> None:
         slopes = []
         for nudge in nudges:
             pcm = material.draw(rng, LENGTH, 2 if rng.random() < 0.25 else 1)
-            lost = int(rng.integers(50, 190)) if rng.random() < 0.5 else None
+            size = int(rng.choice(FRAME_BYTES))
+            lost = int(rng.integers(50, 190)) if size == 8 else None
             effort: Effort = "fast" if rng.random() < 0.2 else "default"
-            trial = (pcm, int(rng.choice(FRAME_BYTES)), effort, lost)
+            trial = (pcm, size, effort, lost)
             up, down = (score(nudged(start, offsets + way * nudge), *trial) for way in (1, -1))
-            slopes.append(np.clip(up - down, -1, 1))
+            limit = OUTLIER if lost is None else OUTLIER * (1 + LOSS_WEIGHT / 2)
+            slopes.append(np.clip(up - down, -limit, limit))
         gradient = np.array(slopes) @ nudges / np.linalg.norm(slopes)
         momentum = 0.5 * momentum + 0.5 * gradient
         offsets -= args.rate * min(1, 2.1 - 2 * step / args.steps) * momentum

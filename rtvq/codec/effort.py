@@ -5,19 +5,21 @@ from typing import Literal, NamedTuple, TypeAlias
 Effort: TypeAlias = Literal["fast", "default", "best"]
 
 
-GAINS_UP_TO = (8, 14, 24)
-"""Bits in a vector. Deeper searches cost more, and gain less from trying several gains."""
+DEEP = 15  # bits in a vector. Such searches cost more, and gain less from trying several gains.
 
 
 class Work(NamedTuple):
     beam: int  # paths kept across a frame's vectors
-    gains: tuple[int, ...]  # gains tried on each frame, for each range of depths
+    gains: tuple[int, int]  # gains tried on each frame: below DEEP, and from there on
+    coverage: float  # of a large listed codebook, in each scan
     shaping_period: int  # frames between two looks at the input's spectrum
-    coarse_bits: int  # up to so many bits a frame, the search may use long taps a few frames old
+    # Up to so many bits in a channel's frame, the search may use long taps that are a few frames
+    # old, and a pair's shares stay equal, since the larger would need a slower search.
+    coarse_bits: int
 
 
 EFFORTS = {
-    "fast": Work(1, (1, 1, 1), 8, 72),
-    "default": Work(2, (3, 2, 1), 4, 0),
-    "best": Work(8, (7, 5, 3), 1, 0),
+    "fast": Work(1, (1, 1), 0.375, 16, 64),
+    "default": Work(3, (2, 1), 0.5, 4, 0),
+    "best": Work(8, (7, 4), 1, 1, 0),
 }

@@ -5,7 +5,7 @@ from numba import types
 
 from rtvq.codec import anchors, bits, channel, codebook, frame, predictor, quantise, shaping, stereo
 from rtvq.codec.allpole import PAD
-from rtvq.codec.effort import Effort
+from rtvq.codec.effort import EFFORTS, Effort
 from rtvq.codec.format import Format
 from rtvq.codec.front import BOOKS, lay_out
 from rtvq.codec.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
@@ -14,7 +14,7 @@ from rtvq.codec.search import SEARCH
 from rtvq.codec.settings import SETTINGS, configure
 from rtvq.codec.source import SOURCE
 from rtvq.codec.tables import tables_of
-from rtvq.codec.target import pose
+from rtvq.codec.target import pose, review
 from rtvq.codec.tuning import TUNING, Tuning
 from rtvq.native.compile import inline, kernel, typed_entry
 from rtvq.native.memory import Array, Record, address_of, allocate, record, record_at
@@ -48,7 +48,7 @@ def new_encoder(fmt: Format, effort: Effort = "default", tuning: Tuning = TUNING
     encoder.books["tables"] = tables_of(fmt.preset)
     encoder.channels, encoder.frame_bytes = fmt.channels, fmt.frame_bytes
     encode_frames(address_of(encoder), 0, np.empty(0, np.float32), np.empty(0, np.uint8))
-    lay_out(encoder.books)
+    lay_out(encoder.books, EFFORTS[effort].coverage)
     return encoder
 
 
@@ -121,7 +121,6 @@ def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
         jumped = quantise.choose(encoder, source, pose(encoder, source, samples))
         if fields.anchor:
             anchors.send(tables, source.anchors, fields, jumped or source.relinked)
+    anchors.watch_gain(source.anchors, fields)
     channel.step(tables, source.shared, encoder.work)
-    error = samples - channel.latest(source.shared)
-    shaping.remember(source.shaper, error, encoder.choice.last_error)
-    source.noise = encoder.choice.cost
+    review(encoder, source, samples - channel.latest(source.shared))

@@ -2,7 +2,12 @@
 
 Up to LISTED_DEPTH bits, scanning every codeword is quicker than choosing among survivors. So the
 front lists them all there, and every first-stage entry survives. Deeper, it is the first stage.
+
+The filter leaves a codeword's first sample as it is. So a listed front is sorted by that sample,
+and only the words that are near the target there need be scanned.
 """
+
+import math
 
 import numpy as np
 
@@ -21,11 +26,16 @@ from rtvq.native.memory import Record, record
 from rtvq.native.vector import LANES
 
 FRONT_SIZE = 1 << (MAX_WIDTH - 1)  # one of each codeword and its negative
+BINS, BINS_PER_UNIT = 32, 8
+NARROWED = 64  # words; a smaller front is always scanned whole
 PRODUCTS = DIMENSION * (DIMENSION + 1) // 2
 
 _FRONT = record(
     axes=(np.float32, (DIMENSION, FRONT_SIZE)),
     norms=(np.float32, FRONT_SIZE),
+    codes=(np.int32, FRONT_SIZE),  # of a listed front's words, which are in order of |c[0]|
+    firsts=(np.int32, BINS),  # where a scan starts, by the size of the target's first sample
+    span=np.int64,  # the words that a scan takes
     size=np.int64,  # a multiple of LANES: a small front repeats itself
 )
 
@@ -39,16 +49,27 @@ BOOKS = record(
 )
 
 
-def lay_out(books: Record) -> None:
-    """Work out the rest from `books.tables`, whose words must be listed."""
+def lay_out(books: Record, coverage: float) -> None:
+    """Work out the rest from `books.tables`, whose words must be listed.
+
+    A scan takes this part of a large listed front.
+    """
     tables = books.tables
     for depth, front in enumerate(books.fronts):
         if depth <= LISTED_DEPTH:
             words = tables.listed[1 << depth : 2 << depth : 2]
+            order = np.argsort(abs(words[:, 0]), kind="stable")
+            words, front["codes"] = words[order], 2 * np.resize(order, FRONT_SIZE)
         else:
             start = tables.starts[0, depth]
             words = tables.entries[start : start + (1 << tables.widths[0, depth] >> 1), :DIMENSION]
-        front["size"] = max(len(words), LANES)
+        front["size"] = front["span"] = max(len(words), LANES)
+        if depth <= LISTED_DEPTH and len(words) >= NARROWED:
+            front["span"] = span = LANES * math.ceil(coverage * len(words) / LANES)
+            ranks = np.searchsorted(abs(words[:, 0]), (np.arange(BINS) + 0.5) / BINS_PER_UNIT)
+            front["firsts"] = (LANES * np.round((ranks - span / 2) / LANES)).clip(
+                0, len(words) - span
+            )
         front["axes"] = words[np.arange(FRONT_SIZE) % len(words)].T
         front["norms"] = np.square(front["axes"]).sum(axis=0)
     vectors = tables.entries

@@ -134,7 +134,7 @@ def choose(encoder: Record, source: Record, squares: Vector) -> bool:
 
     # Just out of a short header's reach, a slightly wrong gain costs less than an anchor.
     lowest = frame.lowest_gain(fields)
-    guess = anchors.gain_for(tables, np.sqrt(power + settings.peak_mix * peak) * bias)
+    guess = anchors.gain_for(tables, (power + settings.peak_mix * peak) * bias * bias, lowest)
     trial.link, trial.restart, trial.envelope = fields.link, fields.restart, 0
     trial.anchor = source.due or not lowest - 2 <= guess <= lowest + MODULUS
     encoder.choice.cost = WORST
@@ -144,7 +144,7 @@ def choose(encoder: Record, source: Record, squares: Vector) -> bool:
         envelope, top, noise = _best_envelope(encoder.books, powers)
         if envelope and noise * (1 if trial.anchor else settings.anchor_price) < power:
             trial.anchor, trial.envelope = True, envelope
-            _try_gains(encoder, source, anchors.gain_for(tables, np.sqrt(top) * bias), count)
+            _try_gains(encoder, source, anchors.gain_for(tables, top * bias * bias, lowest), count)
     _rescue(encoder, source)
     if encoder.choice.cost == WORST:  # only absurd tables can make every search overflow
         rest(encoder, source)

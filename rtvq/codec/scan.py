@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtvq.codec.front import FRONT_SIZE
+from rtvq.codec.front import BINS, BINS_PER_UNIT, FRONT_SIZE
 from rtvq.codec.layout import DIMENSION, FRAME, LISTED_DEPTH
 from rtvq.codec.tags import WORST, tag
 from rtvq.native.compile import inline, kernel
@@ -10,6 +10,7 @@ from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
     LANES,
     Vector,
+    convert,
     fma,
     load,
     minimum,
@@ -55,12 +56,16 @@ def hear(heard: Record, front: Record, depth: Scalar, response: Array, plain: fl
 
 
 @inline
-def scan(heard: Record, size: int, gain: float, wanted: Array, first: int, base: float) -> Vector:
+def scan(
+    heard: Record, front: Record, gain: float, wanted: Array, first: int, base: float
+) -> Vector:
     """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
     w0, w1 = peek(wanted, first), peek(wanted, first + 1)
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
-    best, codes = splat(WORST, LANES), ramp(LANES) << 1
-    for at in range(0, size, LANES):
+    place = minimum(splat(abs(w0) * (np.float32(BINS_PER_UNIT) / gain), 1), BINS - 1)
+    begin = peek(front.firsts, convert(place, np.int32)[0])
+    best, codes = splat(WORST, LANES), (ramp(LANES) + begin) << 1
+    for at in range(begin, begin + front.span, LANES):
         dot = load(heard.directions, (0, at), LANES) * w0
         dot = fma(load(heard.directions, (1, at), LANES), w1, dot)
         dot = fma(load(heard.directions, (2, at), LANES), w2, dot)

@@ -139,13 +139,13 @@ def run(
             wanted = load(search.remainders, at, DIMENSION)
             if listed:
                 base = search.costs[path] + total(wanted * wanted)
-                found = scan(heard, front.size, gain, search.remainders, at, base)
+                found = scan(heard, front, gain, search.remainders, at, base)
             else:
                 ideal = _unfiltered(problem, wanted)
                 store(survivors.wanted, DIMENSION * path, wanted)
                 store(survivors.ideals, DIMENSION * path, ideal)
                 base = search.costs[path] + total(ideal * ideal) * plain
-                found = scan(heard, front.size, gain, survivors.ideals, DIMENSION * path, base)
+                found = scan(heard, front, gain, survivors.ideals, DIMENSION * path, base)
             best = minimum(scatter(found, path), best) if path else found
         if not listed:
             costs = load(search.costs, 0, LANES)
@@ -161,7 +161,7 @@ def run(
             if listed:
                 signed = gain * np.float32(1 - 2 * (code & 1))
                 _extend(problem, search, vector, path, parent, heard.directions, code >> 1, signed)
-                code &= (1 << depth) - 1
+                code = (peek(front.codes, code >> 1) | (code & 1)) & ((1 << depth) - 1)
             else:
                 lane = code & (LANES - 1)
                 _extend(

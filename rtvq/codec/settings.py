@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rtvq.codec.allpole import HALF
-from rtvq.codec.effort import EFFORTS, GAINS_UP_TO, Effort
+from rtvq.codec.effort import DEEP, EFFORTS, Effort
 from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
 from rtvq.codec.tuning import KNOTS, Tuning
@@ -15,26 +15,14 @@ from rtvq.native.memory import Record, record
 SPAN = 4 * GRID  # samples that one look at the spectrum takes in
 EMPHASIS = 0.95  # a first difference keeps the bass from leaking over the whole spectrum
 _DB_PER_OCTAVE = 10 * math.log10(2)
+_SCANT_BITS = 36  # with so few in a frame, a channel has none to spare for the other
 _TYPICAL_LEVEL = -60.0  # dB; the curves pivot here when an exponent changes
 
 _AS_TUNED = (
-    *(
-        "depth",
-        "surprise",
-        "restart_price",
-        "overload",
-        "peak_slope",
-        "echo_allowance",
-        "peak_excess",
-        "rescue",
-        "excess",
-        "excess_slope",
-        "noise_mix",
-        "peak_mix",
-        "attack",
-        "anchor_price",
-    ),
-    *("share_slope", "level_slope", "stereo_memory"),
+    *("depth", "excess", "excess_slope", "attack"),
+    *("noise_mix", "peak_mix", "rescue", "echo_allowance", "overload"),
+    *("surprise", "restart_price", "anchor_price"),
+    *("share_slope", "share_threshold", "stereo_memory"),
 )
 
 SETTINGS = record(
@@ -48,6 +36,8 @@ SETTINGS = record(
     softness=(np.float32, MAX_DEPTH + 1),  # by the bits that later stages have
     gains=(np.int32, MAX_DEPTH + 1),  # by depth
     gain_bias=(np.float32, MAX_DEPTH + 1),
+    peak_excess=(np.float32, GRID),
+    peak_slope=np.float32,
     smoothing=np.float32,  # of the spectrum, from one look to the next
     shelf_pole=np.float32,
     shelf_zero=np.float32,
@@ -66,9 +56,12 @@ def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> 
     settings.coarse_bits = work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)
+    if 8 * fmt.frame_bytes <= max(work.coarse_bits, _SCANT_BITS) * fmt.channels:
+        settings.share_slope = 0
     depths = np.arange(MAX_DEPTH + 1)
-    settings.gains = np.take(work.gains, np.searchsorted(GAINS_UP_TO, depths))
-    settings.gain_bias = np.where(settings.gains > 1, tuning.gain_bias, tuning.lone_gain_bias)
+    settings.gains = np.where(depths < DEEP, *work.gains)
+    settings.gain_bias = np.interp(depths, (4, 6, 8, 12), tuning.gain_bias)
+    settings.gain_bias[settings.gains == 1] *= tuning.lone_gain_bias
     settings.softness = tuning.softness * 2 ** (-depths / 2)
     settings.boldness = np.interp(range(LISTED_DEPTH + 1), (2, 4, 6, 8), tuning.boldness)
 
@@ -82,6 +75,9 @@ def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> 
     settings.exponent = exponent + doublings * tuning.exponent_slope
     settings.floor = 10 ** (floor / 10) / FRAME
     settings.tilt = (tilt + doublings * tilt_slope - exponent * _TYPICAL_LEVEL) / _DB_PER_OCTAVE
+
+    settings.peak_excess = np.interp(angles / np.pi, (0.1, 0.25), tuning.peak_excess)
+    settings.peak_slope = np.interp(2 ** (doublings + 1), (1, 1.25), tuning.peak_slope)
 
     window = np.sin(np.pi * ((np.arange(SPAN) + 0.5) / SPAN) ** tuning.skew) ** 2
     settings.window = window / np.linalg.norm(window)

@@ -124,7 +124,9 @@ def update(
     model = minimum(maximum(load(modelled, 0, GRID), LOWEST), HIGHEST)
     excess = _centred(noise - model)
     most = settings.excess + settings.excess_slope * np.float32(min(bits, PLENTY))
-    highest = minimum(fma(_centred(level), -settings.peak_slope, settings.peak_excess), most)
+    highest = minimum(
+        fma(_centred(level), -settings.peak_slope, load(settings.peak_excess, 0, GRID)), most
+    )
     for _ in range(2):
         excess = _centred(minimum(maximum(excess, -settings.depth * most), highest))
     taps = fit(tables, _centred(model + excess))

@@ -7,13 +7,15 @@ keep equal shares, and each is coded as it would be alone.
 
 import numpy as np
 
+from rtvq.codec.allpole import PAD
+from rtvq.codec.filters import convolve
 from rtvq.codec.frame import SHARES, first_share
 from rtvq.codec.layout import FRAME, LINK_BITS
 from rtvq.codec.predictor import TINY
-from rtvq.codec.settings import EMPHASIS, SPAN
+from rtvq.codec.settings import SPAN
 from rtvq.codec.shaping import log2
 from rtvq.native.compile import inline, kernel
-from rtvq.native.memory import Record, Scalar, record
+from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import Vector, first_set, fma, least, load, splat, total
 
 LINKS = 1 << LINK_BITS
@@ -22,65 +24,63 @@ STEREO = record(first=np.float32, second=np.float32, cross=np.float32)  # recent
 
 
 @inline
-def _whitened(shaper: Record) -> Vector:
-    """Bits are spent evenly over frequency, so the bass must not decide alone."""
-    return fma(load(shaper.input, SPAN - 1, FRAME), -EMPHASIS, load(shaper.input, SPAN, FRAME))
+def _whitened(source: Record, coefficients: Array) -> Vector:
+    """Bits are spent evenly over frequency, so every frequency must have an equal say."""
+    recent = source.shaper.input
+    return load(recent, SPAN, FRAME) - convolve(coefficients, PAD, recent, SPAN - 1)
 
 
 @inline
-def _octaves(ratio: float) -> Scalar:
-    return log2(splat(np.float32(ratio), 1))[0]
-
-
-@inline
-def _propose(
-    tables: Record,
-    settings: Record,
-    stereo: Record,
-    first: Record,
-    second: Record,
-    bits: int,
-    due: bool,
-) -> tuple[int, int]:
-    """The links for this frame. They change when an anchor is `due` anyway, or when they must."""
-    one, two, tiny = _whitened(first.shaper), _whitened(second.shaper), np.float32(TINY)
+def _track(settings: Record, stereo: Record, first: Record, second: Record) -> None:
+    coefficients, tiny = first.shared.predictor.coefficients, np.float32(TINY)
+    one, two = _whitened(first, coefficients), _whitened(second, coefficients)
     stereo.first = stereo.first * settings.stereo_memory + total(one * one) + tiny
     stereo.second = stereo.second * settings.stereo_memory + total(two * two) + tiny
     cross = stereo.cross * settings.stereo_memory + total(one * two)
     stereo.cross = cross if abs(cross) > tiny else 0
 
-    # What each coupling would leave of the second channel's power.
-    couplings = load(tables.couplings, 0, LINKS)
-    left = abs(fma(couplings * stereo.first - (cross + cross), couplings, stereo.second)) + tiny
-    old_share, old_coupling = first.shared.fields.link, second.shared.fields.link
-    lowest = least(left)
-    coupling = old_coupling
-    if left[old_coupling] > lowest * np.float32(1.03 if due else 2):
-        coupling = first_set(left == lowest) & (LINKS - 1)
-    if due and left[0] < lowest * np.float32(1.1):
-        coupling = 0
 
-    # Halving a power is worth half a bit a sample, and half of that saving moves across.
-    octaves = settings.share_slope * _octaves(stereo.second / left[coupling])
-    octaves += settings.level_slope * _octaves(stereo.first / stereo.second)
-    wanted = octaves * np.float32(FRAME / 4 * LINKS) / np.float32(bits)
-    if first.silent != second.silent:
-        wanted = np.float32(SHARES if second.silent else -SHARES)
-    wanted = min(max(wanted, np.float32(-SHARES // 2)), np.float32(SHARES // 2 + 4))
-    share = (old_share ^ SHARES) - SHARES
-    if abs(wanted - share) > (0.75 if due else 4):
-        share = int(wanted + (SHARES + 0.5)) - SHARES
-    return share & (LINKS - 1), coupling
+@inline
+def _choose_coupling(tables: Record, stereo: Record, old: int, due: bool) -> tuple[int, Scalar]:
+    """(the link, the factor by which it lowers the second channel's power)."""
+    couplings = load(tables.couplings, 0, LINKS)
+    slope = couplings * stereo.first - (stereo.cross + stereo.cross)
+    left = abs(fma(slope, couplings, stereo.second)) + TINY
+    lowest, link = least(left), old
+    if left[old] > lowest * np.float32(1.03 if due else 2):
+        link = first_set(left == lowest) & (LINKS - 1)
+    if due and left[0] < lowest * np.float32(1.1):
+        link = 0
+    return link, stereo.second / left[link]
+
+
+@inline
+def _choose_share(wanted: Scalar, old: int, due: bool) -> int:
+    wanted = min(max(wanted, np.float32(-SHARES // 2)), np.float32(3 * SHARES // 4))
+    if abs(wanted - ((old ^ SHARES) - SHARES)) > (0.75 if due else 4):
+        return (int(wanted + (SHARES + 0.5)) - SHARES) & (LINKS - 1)
+    return old
 
 
 @kernel
 def link(
     tables: Record, settings: Record, stereo: Record, first: Record, second: Record, bits: int
 ) -> None:
-    """Set both channels' links, and their shares of the pair's `bits`."""
-    share, coupling = _propose(
-        tables, settings, stereo, first, second, bits, first.due or second.due
-    )
+    """Set both channels' links, and their shares of the pair's `bits`.
+
+    A change needs an anchor, so a small one waits until one is due anyway.
+    """
+    share, coupling = first.shared.fields.link, second.shared.fields.link
+    due = first.due or second.due or first.silent or second.silent
+    if due or first.shared.predictor.age == 0:
+        _track(settings, stereo, first, second)
+        coupling, saving = _choose_coupling(tables, stereo, coupling, due)
+        # Halving a power is worth half a bit a sample, and half of that could move across.
+        halvings = max(log2(splat(saving, 1))[0] - settings.share_threshold, np.float32(0))
+        moved = settings.share_slope * halvings * np.float32(FRAME / 4)
+        if first.silent or second.silent:
+            moved = np.float32(bits * (int(second.silent) - int(first.silent)))
+        share = _choose_share(moved * np.float32(LINKS) / np.float32(bits), share, due)
     if second.silent:
         share, coupling = 0 if first.silent else share, 0  # digital silence is all zero bits
     for source, value in ((first, share), (second, coupling)):

@@ -189,7 +189,7 @@ def _finish(
     signs: Vector,
     paths: Vector,
 ) -> None:
-    """Find `survivors.starts`, as the target less the error. `signs` are those of earlier stages."""
+    """Find `survivors.starts`, as the target less the error. `signs` are the earlier stages'."""
     word = gather_fours(tables.entries, (0, 0), ((part >> 1) + start) * ENTRY)
     wanted = gather_fours(survivors.wanted, 0, paths * DIMENSION)
     left, signed = _left(survivors), codebook.flip(size, part)

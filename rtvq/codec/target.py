@@ -6,9 +6,13 @@ from rtvq.codec import predictor, search, shaping
 from rtvq.codec.allpole import PAD
 from rtvq.codec.filters import convolve, respond, spill
 from rtvq.codec.layout import FRAME, ORDER, RESTARTS
+from rtvq.codec.settings import SPAN
+from rtvq.codec.tags import WORST
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, Scalar
 from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, total, window
+
+STUCK = 12  # failed frames in a row, after which any restart is better than going on
 
 
 @inline
@@ -37,7 +41,7 @@ def _residuals(encoder: Record, source: Record, samples: Vector) -> tuple[Vector
 
 
 @kernel
-def _best_restart(encoder: Record, source: Record, energy: float) -> int:
+def _best_restart(encoder: Record, source: Record, energy: Scalar) -> int:
     """The restart that leaves clearly less of the frame in `encoder.signal`, or else 0."""
     signal, taps = encoder.signal, encoder.books.restart_taps
     past = load(signal, FRAME - ORDER, ORDER) + load(source.shaper.error, FRAME - ORDER, ORDER)
@@ -71,8 +75,11 @@ def pose(encoder: Record, source: Record, samples: Vector) -> Vector:
     fields, state, shaper = source.shared.fields, source.shared.predictor, source.shaper
 
     residual, own, energy = _residuals(encoder, source, samples)
-    surprised = energy > settings.surprise * shaper.energy
-    fields.restart = _best_restart(encoder, source, energy) if surprised else 0
+    fields.restart = 0
+    if source.failures >= STUCK:
+        fields.restart, source.failures = _best_restart(encoder, source, WORST), 0
+    elif energy > settings.surprise * shaper.energy:
+        fields.restart = _best_restart(encoder, source, energy)
     if fields.restart:
         predictor.restart(tables, state, fields.restart)
         residual, own, energy = _residuals(encoder, source, samples)
@@ -98,3 +105,13 @@ def pose(encoder: Record, source: Record, samples: Vector) -> Vector:
     power = energy * np.float32(1 / FRAME)
     ringing = min(max(settings.noise_mix * source.noise, np.float32(0)), power)
     return fma(own, own, max(ringing, _energy(target) * source.attenuation - power))
+
+
+@inline
+def review(encoder: Record, source: Record, error: Vector) -> None:
+    """Take note of a coded frame's error, for the next frame's problem."""
+    shaping.remember(source.shaper, error, encoder.choice.last_error)
+    source.noise = encoder.choice.cost
+    heard = load(source.shaper.input, SPAN, FRAME)
+    failed = total(fma(heard * -0.95, heard, error * error)) > 0
+    source.failures = source.failures + 1 if failed else 0

@@ -12,7 +12,7 @@ from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME
 from rtvq.errors import RtvqError
 from rtvq.native import clock
-from rtvq.native.memory import address_of, allocate
+from rtvq.native.memory import address_of, allocate, touch
 from rtvq.native.ring import Ring
 from rtvq.stream import guard, inbox, link, meters, mixer
 from rtvq.stream.batch import MAX_FRAMES, MAX_SAMPLES
@@ -47,6 +47,9 @@ class Loop:
 
         self._encoder = None if effort is None else new_encoder(fmt, effort)
         self._decoder = new_decoder(fmt)
+        for memory in (state, self._decoder, self._encoder):
+            if memory is not None:
+                touch(memory)
         self._rings = (
             Ring(MAX_SAMPLES + FRAME, 4 * fmt.channels),
             Ring(MAX_FRAMES, fmt.frame_bytes),

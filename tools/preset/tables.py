@@ -47,7 +47,7 @@ def _envelope_levels() -> NDArray[np.float64]:
 
 def _extra_bits(levels: NDArray[np.float64]) -> NDArray[np.int64]:
     """Whole bits that sum to zero, and move towards the loud vectors."""
-    ideal = (levels - levels.mean()) / 1.5 * 0.7
+    ideal = (levels - levels.mean()) / 1.5
     ideal *= min(1, 3 / max(-ideal.min(), 1))  # the lowest rates have no more to give
     return np.diff(np.round(np.cumsum(ideal)), prepend=0).astype(np.int64)
 
