@@ -1,0 +1,111 @@
+"""Lost, late and damaged packets."""
+
+import numpy as np
+import pytest
+
+import rtvq
+
+N = np.arange(72_000)
+PACKET = np.arange(len(N) // 32) // 2
+LOSSES = {
+    "one": PACKET == 300,
+    "every 20th": (PACKET % 20 == 19) & (PACKET > 100),
+    "4 in 16": (PACKET % 16 > 11) & (PACKET > 100),
+    "a second": (PACKET > 200) & (PACKET <= 950),
+}
+THREE_DB = 10 ** (3 / 20)
+
+
+def sine(hertz, level, channels):
+    return level * np.sin(2 * np.pi * hertz * N[:, None] / 48_000 + np.arange(channels))
+
+
+@pytest.mark.parametrize("kbps", [48, 144, 288])
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("hertz", [40, 220, 550, 1_700, 5_000])
+def test_sines_never_click_or_overshoot(link, kbps, channels, hertz):
+    for level in (1.0, 0.1, 0.003):
+        sent = link(sine(hertz, level, channels), kbps)
+        outputs = [sent.decode(lost)[4_800:] for lost in LOSSES.values()]
+        outputs += [sent.decode(start=start) for start in (611, 612, 1_000)]
+        steepest = 2 * np.sin(np.pi * hertz / 48_000) * THREE_DB
+        for out in outputs:
+            assert np.abs(out).max() < level * THREE_DB
+            # A cut to zero, or back, would be a step of up to the whole level.
+            assert np.abs(np.diff(out, axis=0)).max() < level * (steepest + 0.25)
+
+
+@pytest.mark.parametrize("hertz", [220, 550, 1_700, 5_000])
+def test_a_lost_packet_continues_the_waveform(link, snr, hertz):
+    sent = link(sine(hertz, 0.5, 1))
+    out = sent.decode(PACKET % 100 == 99)
+    gaps = [slice(64 * packet, 64 * packet + 64) for packet in range(99, PACKET[-1], 100)]
+    results = [snr(sent.pcm[gap], out[gap]) for gap in gaps]
+    assert np.median(results) > 15
+    assert min(results) > 3
+
+
+def test_a_long_gap_fades_to_silence_and_heals(link, snr):
+    sent = link(sine(440, 0.5, 2))
+    out = sent.decode(LOSSES["a second"])
+    assert not out[201 * 64 + 48 * 32 : 951 * 64].any()
+    assert snr(sent.decode()[-2_000:], out[-2_000:]) > 30
+
+
+@pytest.mark.parametrize("kbps", [48, 96, 288])
+def test_no_loss_makes_music_louder_than_its_recent_peak(link, band, kbps):
+    level = np.where(np.arange(len(band)) % 24_000 < 12_000, 1, 0.01)
+    pcm = np.stack([band, 0.6 * band + 0.1 * band[::-1]], axis=1) * level[:, None]
+    sent, random = link(pcm, kbps), np.random.default_rng(kbps)
+    peaks = np.pad(np.abs(pcm).reshape(-1, 32, 2).max(axis=1), ((199, 0), (0, 0)))
+    recent = np.lib.stride_tricks.sliding_window_view(peaks, 200, axis=0).max(axis=-1)
+    for share in (0.01, 0.1, 0.3):
+        out = sent.decode(np.repeat(random.random(len(sent.frames) // 2) < share, 2))
+        assert (np.abs(out).reshape(-1, 32, 2).max(axis=1) <= recent * THREE_DB).all()
+
+
+@pytest.mark.parametrize("kbps", [48, 144, 288])
+def test_a_late_join_agrees_after_250_ms(link, band, snr, kbps):
+    tone = 0.3 * np.sin(0.05 * np.arange(len(band)))
+    for pcm in (np.stack([band, 0.5 * band + 0.2 * band[::-1]], axis=1), tone):
+        sent = link(pcm, kbps)
+        whole = sent.decode()
+        for start in (333, 1_000, 1_717):
+            window = slice(12_000, 14_400)
+            assert snr(whole[32 * start :][window], sent.decode(start=start)[window]) > 40
+
+
+def test_a_pairs_second_channel_waits_for_the_first(link):
+    sent = link(sine(5_000, 0.5, 2), 288)
+    anchors = np.flatnonzero(sent.frames[:, 0] & 7 == 0)
+    for start in range(600, 660):
+        wait = anchors[anchors >= start][0] - start
+        out = rtvq.Decoder(sent.format).decode(sent.frames[start : start + 60])
+        assert not out[: 32 * wait].any()
+        assert out[-32:].any(axis=0).all()
+
+
+def test_anchors_come_at_least_every_29_frames(link, band):
+    anchors = np.flatnonzero(link(band).frames[:, 0] & 7 == 0)
+    assert anchors[0] == 0
+    assert np.diff(anchors).max() == 29
+
+
+@pytest.mark.parametrize("channels", [1, 2, 5])
+def test_zero_bytes_are_silence(link, music, channels):
+    sent = link(music(3_200, channels))
+    decoder = rtvq.Decoder(sent.format)
+    assert decoder.decode(sent.frames).any()
+    assert not decoder.decode(bytes(10 * sent.format.frame_bytes)).any()
+
+
+@pytest.mark.parametrize("kbps", [48, 144, 288])
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("fill", ["ones", "random"])
+def test_garbage_is_bounded_and_heals(link, music, snr, kbps, channels, fill):
+    sent = link(music(48_000, channels), kbps)
+    garbage = np.random.default_rng(0).integers(0, 256, sent.frames.shape, np.uint8)
+    decoder = rtvq.Decoder(sent.format)
+    out = decoder.decode(garbage | 255 if fill == "ones" else garbage)
+    assert np.abs(np.concatenate([out, decoder.conceal(3)])).max() <= 4.25
+    assert snr(sent.decode()[24_000:], decoder.decode(sent.frames)[24_000:]) > 40

@@ -1,0 +1,175 @@
+"""Signals that have broken other codecs."""
+
+import numpy as np
+import pytest
+
+N = np.arange(48_000)
+
+
+def decibels(ratio):
+    return 20 * np.log10(ratio)
+
+
+def square(hertz):
+    return np.where(np.sin(2 * np.pi * hertz * (N + 0.25) / 48_000) > 0, 1.0, -1.0)
+
+
+@pytest.fixture(params=[(k, c) for k in (48, 144, 288) for c in (1, 2)], ids=str)
+def through(request, link):
+    """Codes one channel, or a pair with it and a quieter, later copy. Gives the input too."""
+    kbps, channels = request.param
+
+    def run(signal):
+        pcm = np.stack([signal, 0.7 * np.roll(signal, 7)][:channels], axis=1)
+        return pcm, link(pcm, kbps).decode()
+
+    run.kbps = kbps
+    return run
+
+
+def test_two_tones_stay_clean(through, snr):
+    n = np.arange(200_000)
+    pcm, out = through(0.45 * (np.sin(0.3 * n) + np.sin(0.6 * n)))
+    second, last = snr(pcm[48_000:96_000], out[48_000:96_000]), snr(pcm[-48_000:], out[-48_000:])
+    assert second > 15
+    assert last > min(second - 1.5, 65)  # above 65 dB, seconds vary by more than that
+
+
+@pytest.mark.parametrize("signal", [square(100), square(10_000), (-1.0) ** N], ids=range(3))
+def test_full_scale_edges_are_followed_from_a_cold_start(through, snr, signal):
+    pcm, out = through(signal)
+    assert snr(pcm[240:1200], out[240:1200]) > (4 if through.kbps == 48 else 10)
+    assert snr(pcm[240:], out[240:]) > (6 if through.kbps == 48 else 15)
+    # Stuck at a rail, a whole 5 ms would have one sign.
+    assert np.mean(out[240:] * pcm[240:] > 0) > 0.9
+    assert np.abs(out).max() < 1.42
+
+
+def test_constants_come_back(through):
+    pcm, out = through(np.where(N < 24_000, 1.0, -1.0))
+    settled = (N % 24_000 > 4_800) & (N < 47_900)
+    assert np.abs(out - pcm)[settled].mean() < (0.02 if through.kbps == 48 else 0.003)
+    assert np.abs(out - pcm)[settled].max() < (0.25 if through.kbps == 48 else 0.03)
+
+
+def test_a_sweep_keeps_its_level(through):
+    seconds = np.arange(240_000) / 48_000
+    pcm, out = through(np.sin(2 * np.pi * 100 * (1200 ** (seconds / 5) - 1) / np.log(1200)))
+    levels = [np.sqrt(np.mean(x.reshape(50, -1, x.shape[1]) ** 2, axis=1)) for x in (pcm, out)]
+    assert np.abs(decibels(levels[1] / levels[0])).max() < 1
+
+
+def test_beeps_are_neither_swallowed_nor_overshot(through, snr):
+    pcm, out = through(0.9 * np.sin(0.13 * N) * (N % 9_600 > 4_811))
+    for onset in range(4_812, 48_000, 9_600):
+        attack = slice(onset, onset + (240 if through.kbps == 48 else 96))
+        assert abs(decibels(out[attack].std() / pcm[attack].std())) < 1.5
+        assert snr(pcm[attack], out[attack]) > (3 if through.kbps == 48 else 15)
+        assert not out[onset - 4_000 : onset - 32].any()
+    assert decibels(np.abs(out).max() / 0.9) < 3
+
+
+def test_clicks_are_neither_swallowed_nor_overshot(through):
+    clicks = np.arange(1_000, 47_000, 1_409)  # at every place in a frame
+    signal = np.zeros(48_000)
+    signal[clicks] = 0.8
+    _, out = through(signal)
+    peaks = np.array([out[at - 2 : at + 3, 0].max() for at in clicks]) / 0.8
+    assert decibels(peaks.max()) < 3
+    # Noise shaping gives up the top of the band first, and with it some of the peak.
+    assert decibels(np.median(peaks)) > {48: -10, 144: -3, 288: -1}[through.kbps]
+    assert decibels(peaks.min()) > {48: -18, 144: -6, 288: -2}[through.kbps]
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_silence_after_music_is_exact_and_leaves_no_denormals(link, music, channels):
+    sent = link(np.concatenate([music(9_600, channels), np.zeros((48_000 * 8, channels))]))
+    assert not sent.decode()[9_600:].any()
+    assert not sent.frames[300:].any()
+
+    def floats(value):
+        if value.dtype.names:
+            return [x for name in value.dtype.names for x in floats(np.asarray(value[name]))]
+        return [value.ravel()] if value.dtype == np.float32 else []
+
+    state = sent.encoder._state
+    values = np.abs(np.concatenate(floats(state.sources[:channels]) + floats(state.pairs)))
+    assert values[values > 0].min() > 1e-30
+
+
+@pytest.mark.parametrize("kbps", [48, 144, 288])
+def test_quiet_audio_is_coded_as_well_as_loud(link, band, snr, kbps):
+    results = []
+    for level in (-20, -100):
+        pcm = band[:, None] / band.std() * 10 ** (level / 20)
+        results.append(snr(pcm, link(pcm, kbps).decode()))
+    assert abs(results[0] - results[1]) < (1.5 if kbps == 48 else 1)
+
+
+def test_24_bit_audio_at_minus_100_db(link, band, snr):
+    pcm = np.round(band[:, None] / band.std() * 1e-5 * 2**23) / 2**23
+    loud = pcm * 2**13
+    assert abs(snr(pcm, link(pcm).decode()) - snr(loud, link(loud).decode())) < 0.5
+
+
+def test_bad_floats_are_cleaned_and_counted(link, band, snr):
+    pcm = band.copy()
+    pcm[[100, 5_000, 5_001, 9_000]] = np.nan, np.inf, -np.inf, 1e30
+    sent = link(pcm)
+    out, clean = sent.decode(), link(band).decode()
+    assert sent.encoder.cleaned_samples == 4
+    assert np.abs(out).max() < 4.25
+    later = band[24_000:, None]
+    assert snr(later, out[24_000:]) > snr(later, clean[24_000:]) - 1
+
+
+def test_overs_up_to_12_db_survive(link, band, snr):
+    pcm = band[:, None] / np.abs(band).max()
+    sent = link(pcm * 3.98)
+    assert sent.encoder.cleaned_samples == 0
+    assert snr(pcm * 3.98, sent.decode()) > snr(pcm, link(pcm).decode()) - 1
+
+
+@pytest.mark.parametrize("kbps", [48, 96, 288])
+@pytest.mark.parametrize("weights", [(1, 1), (1, 0), (0, 1), (1, -1), (0.3, 0.9)], ids=str)
+def test_related_channels_are_no_worse_than_mono(link, band, snr, kbps, weights):
+    pcm = band[:, None] * np.array(weights, np.float32)
+    out, mono = link(pcm, kbps).decode(), snr(band, link(band, kbps).decode()[:, 0])
+    for channel, weight in enumerate(weights):
+        if weight:
+            assert snr(pcm[:, channel], out[:, channel]) > mono + (2 if kbps == 96 else -0.3)
+        else:
+            assert not out[:, channel].any()
+
+
+def test_unrelated_channels_cost_nothing(link, band, snr):
+    noise = np.convolve(np.random.default_rng(0).normal(0, 0.002, len(band)), np.ones(9), "same")
+    pcm = np.stack([band, noise], axis=1)
+    out = link(pcm, 96).decode()
+    for channel, signal in enumerate(pcm.T):
+        assert snr(signal, out[:, channel]) > snr(signal, link(signal, 96).decode()[:, 0]) - 0.4
+
+
+def test_quality_rises_with_every_byte(link, band, snr):
+    pcm = np.stack([band, band[::-1]]).reshape(-1, 1)
+    results = [snr(pcm, link(pcm, kbps).decode()) for kbps in range(48, 289, 12)]
+    assert (np.diff(results) > 0).all(), results
+
+
+def test_more_effort_gives_less_noise(link, band, snr):
+    results = [snr(band, link(band, 96, e).decode()[:, 0]) for e in ("fast", "default", "best")]
+    assert results == sorted(results)
+
+
+@pytest.mark.parametrize("sample_rate", [8_000, 22_050, 44_100, 96_000, 192_000])
+@pytest.mark.parametrize("kbps", [48, 144, 288])
+def test_every_sample_rate(link, music, snr, sample_rate, kbps):
+    pcm = music(24_000, 2, sample_rate)
+    assert snr(pcm, link(pcm, kbps, sample_rate=sample_rate).decode()) > 6 + kbps / 12
+
+
+@pytest.mark.parametrize("channels", [3, 6, 63, 64])
+def test_many_channels_keep_their_places(link, music, snr, channels):
+    pcm = music(4_800, channels)
+    out = link(pcm, 100).decode()
+    assert min(snr(pcm[:, c], out[:, c]) for c in range(channels)) > 20
