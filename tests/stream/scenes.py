@@ -107,4 +107,6 @@ def playing_from_a_pipe():
 
 
 if __name__ == "__main__":
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     globals()[sys.argv[1]]()

@@ -1,14 +1,20 @@
 """The benchmark's peers and arithmetic, against figures worked out another way."""
 
+import ctypes.util
 import math
 import sys
 from pathlib import Path
 
-import lc3
 import numpy as np
 import pytest
 import soundfile
 from scipy import signal
+
+for module in ("av", "visqol", "zimtohrli"):
+    pytest.importorskip(module, reason="needs rtvq[benchmark]")
+lc3 = pytest.importorskip("lc3", reason="needs rtvq[benchmark]")
+if not all(map(ctypes.util.find_library, ("opus", "freeaptx"))):
+    pytest.skip("needs Debian's libopus0 and libfreeaptx0", allow_module_level=True)
 
 from tools.benchmark import measures
 from tools.benchmark.cli import main
