@@ -21,5 +21,5 @@ class Work(NamedTuple):
 EFFORTS = {
     "fast": Work(1, (1, 1), 0.375, 16, 64),
     "default": Work(3, (2, 1), 0.5, 4, 0),
-    "best": Work(8, (7, 4), 1, 1, 0),
+    "best": Work(8, (4, 4), 1, 4, 0),
 }

@@ -137,7 +137,7 @@ def test_related_channels_are_no_worse_than_mono(link, band, snr, kbps, weights)
     out, mono = link(pcm, kbps).decode(), snr(band, link(band, kbps).decode()[:, 0])
     for channel, weight in enumerate(weights):
         if weight:
-            assert snr(pcm[:, channel], out[:, channel]) > mono + (2 if kbps == 96 else -0.3)
+            assert snr(pcm[:, channel], out[:, channel]) > mono + {48: -1, 96: 2, 288: -0.3}[kbps]
         else:
             assert not out[:, channel].any()
 

@@ -18,7 +18,7 @@ from ..subject import Rtvq, RtvqBest
 from ..targets import Target, speed_targets
 from .workload import Workload
 
-RATES = (48, 72, 120, 144, 192, 240, 288)
+RATES = (48, 72, 120, 144, 168, 192, 240, 288)
 PACKET_SAMPLES = 128
 
 
