@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 Effort: TypeAlias = Literal["fast", "default", "best"]
 
 
-DEEP = 15  # bits in a vector. Such searches cost more, and gain less from trying several gains.
+DEEP = 13  # bits in a vector. Such searches cost more, and gain less from trying several gains.
 
 
 class Work(NamedTuple):
