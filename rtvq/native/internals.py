@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import hashlib
+import pickle
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -22,6 +24,11 @@ from numba.core import (
 )
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
+
+from rtvq.errors import RtvqError
+
+if config.DISABLE_JIT:
+    raise RtvqError("NUMBA_DISABLE_JIT is set, but rtvq's kernels run only when compiled; unset it")
 
 Typer = Callable[..., Any]
 """From the Numba types of a call's arguments to that of its result, or None if they do not fit."""
@@ -228,10 +235,33 @@ def link_only(function: Callable[..., Any], inline: bool) -> Any:
     )
 
 
-class _Cache(caching.NullCache):
-    """Numba's disk cache, with a stamp of our own and one index file for each signature.
+class _CacheFile(caching.IndexDataCacheFile):
+    """One signature's code in one file, under a digest of that code and of its source.
 
-    Two processes that save at once then write the same bytes to the same names, atomically.
+    Numba would run whatever machine code it found, and a crash or a full disk can leave half of it.
+    """
+
+    def _seal(self, code: bytes) -> bytes:
+        return hashlib.sha256(f"{self._version} {self._source_stamp}".encode() + code).digest()
+
+    def save(self, _: Any, data: Any) -> None:
+        code = self._dump(data)
+        with self._open_for_write(self._data_path(self._data_name(1))) as file:
+            file.write(self._seal(code) + code)
+
+    def load(self, _: Any) -> Any:
+        try:
+            stored = Path(self._data_path(self._data_name(1))).read_bytes()
+        except OSError:
+            return None
+        seal, code = stored[:32], stored[32:]
+        return pickle.loads(code) if seal == self._seal(code) else None
+
+
+class _Cache(caching.NullCache):
+    """Numba's disk cache, with a stamp of our own and one file for each signature.
+
+    Two processes that save at once then write to the same name, atomically.
     """
 
     def __init__(self, function: Any, stamp: Callable[[], str], on_miss: Callable[[], None]):
@@ -244,7 +274,7 @@ class _Cache(caching.NullCache):
             return caching.NullCache()
         key = (sigutils.normalize_signature(signature)[0], target.magic_tuple(), config.BOUNDSCHECK)
         name = f"{cache._impl.filename_base}.{hashlib.sha256(str(key).encode()).hexdigest()[:12]}"
-        cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, name, self._stamp())
+        cache._cache_file = _CacheFile(cache.cache_path, name, self._stamp())
         cache._index_key = lambda *_: name
         return cache
 

@@ -44,6 +44,7 @@ def package(tmp_path):
     """A copy of the native layer, with a kernel and its caller in two files."""
     source, copy = Path(rtvq.__file__).parent, tmp_path / "rtvq"
     shutil.copytree(source / "native", copy / "native", ignore=lambda *_: ["__pycache__"])
+    shutil.copy(source / "errors.py", copy)
     (copy / "__init__.py").touch()
     (copy / "callee.py").write_text(CALLEE.format(1))
     (copy / "caller.py").write_text(CALLER)
@@ -75,6 +76,26 @@ def test_the_cache_survives_a_race_and_notices_an_edit_to_a_callee(package):
     assert outcome(start(package)) == ("2", False)
     (package / "callee.py").write_text(CALLEE.format(10))
     assert outcome(start(package)) == ("11", True)
+
+
+def test_a_damaged_cache_is_compiled_again(package):
+    outcome(start(package))
+    (file,) = (package / "__pycache__").iterdir()
+    whole, middle = file.read_bytes(), file.stat().st_size // 2
+    for damaged in (b"", whole[:middle], whole[:middle] + bytes(64) + whole[middle + 64 :]):
+        file.write_bytes(damaged)
+        assert outcome(start(package)) == ("2", True)
+    assert outcome(start(package)) == ("2", False)
+
+
+@pytest.mark.parametrize("line", ["demo", "latency", "decode take.rtvq"])
+def test_disabling_the_compiler_gives_one_line(command, line):
+    rtvq.write("take.rtvq", np.zeros(64), 48_000)
+    settings = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([*command, *line.split()], env=settings, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "NUMBA_DISABLE_JIT" in done.stderr
+    assert os.listdir() == ["take.rtvq"]
 
 
 @pytest.mark.parametrize("home_is_writable", [True, False])
