@@ -4,19 +4,30 @@ import numpy as np
 
 from rtvq.codec.frame import MODULUS, lowest_gain
 from rtvq.codec.layout import FRAME
+from rtvq.codec.limiter import EXPIRED, TRUSTED, WINDOW
 from rtvq.codec.predictor import REFIT
 from rtvq.native.compile import inline
-from rtvq.native.memory import Array, Record, record
-from rtvq.native.vector import LANES, count_set, load
+from rtvq.native.memory import Array, Record, Scalar, record
+from rtvq.native.vector import (
+    LANES,
+    convert,
+    count_set,
+    delay,
+    least,
+    load,
+    maximum,
+    minimum,
+    ramp,
+    store,
+)
 
 PERIOD = 29  # frames; the longest wait for an anchor
 REPEAT = 2  # frames until an anchor that brought news is sent again
 MARGIN = np.float32(1.045)  # room under the ceiling for coding noise
+SLACK = np.float32(1.088)  # 3 dB, less one step of the ceiling
 
 ANCHORS = record(
-    peak=np.float32,  # of the input, in this period
-    earlier_peak=np.float32,  # and in the one before
-    age=np.int32,  # frames into this period
+    peaks=(np.float32, FRAME),  # of the input, over the last 1, 2, 3 and more frames
     countdown=np.int32,
     sent=np.int32,  # modulo 4
     windows=(np.int32, 2),  # the lowest gain that a short header could name, one and two frames ago
@@ -47,21 +58,35 @@ def gain_for(tables: Record, power: float, near: int) -> int:
 
 
 @inline
-def is_due(tables: Record, anchors: Record, fields: Record, peak: float) -> bool:
-    """Take in a frame's peak. An anchor is due by the clock, or when the ceiling is too low."""
-    anchors.age += 1
-    if anchors.age == PERIOD:
-        anchors.earlier_peak, anchors.peak, anchors.age = anchors.peak, 0, 0
-    anchors.peak = max(anchors.peak, peak)
+def _allowed_peak(anchors: Record) -> Scalar:
+    """The highest peak that a ceiling may be set for, if it is to stand for REFIT more frames.
+
+    A decoder that then loses everything keeps a fading share of it. Meanwhile the frames so far
+    leave the WINDOW, and the peak of those that are still in it must justify each share.
+    """
+    fading = EXPIRED - TRUSTED
+    frames_left = convert(ramp(FRAME) + 1 + REFIT + EXPIRED - WINDOW, np.float32)
+    shares = minimum(maximum(frames_left, 0), fading) * (1 / fading)
+    return least(minimum(load(anchors.peaks, 0, FRAME) / shares, np.inf))
+
+
+@inline
+def is_due(tables: Record, anchors: Record, channel: Record, peak: float) -> bool:
+    """Take in a frame's peak. An anchor is due by the clock, or when the ceiling must move."""
+    store(anchors.peaks, 0, maximum(delay(load(anchors.peaks, 0, FRAME), 1, FRAME), peak))
     anchors.countdown -= 1
-    return bool(anchors.countdown <= 0 or peak > tables.ceilings[np.uint32(fields.ceiling)])
+    ceiling = np.uint32(channel.fields.ceiling)
+    if anchors.countdown <= 0 or peak > tables.ceilings[ceiling]:
+        return True
+    if ceiling == 0 or channel.predictor.age != REFIT - 1:
+        return False
+    return bool(tables.ceilings[ceiling - np.uint32(1)] > _allowed_peak(anchors) * SLACK)
 
 
 @inline
 def send(tables: Record, anchors: Record, fields: Record, news: bool) -> None:
     """Set the ceiling of an anchor, and the time of the next."""
-    peak = max(anchors.peak, anchors.earlier_peak)
-    ceiling = _first_at_least(tables.ceilings, peak * MARGIN)
+    ceiling = _first_at_least(tables.ceilings, _allowed_peak(anchors) * MARGIN)
     # A lost anchor upsets nothing if the poles were due to be refitted anyway. But every fourth
     # wait is one frame longer, so that no regular pattern of losses can take them all.
     anchors.sent = (anchors.sent + 1) & 3

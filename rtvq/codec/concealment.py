@@ -8,7 +8,7 @@ it into output, so the waveform carries on through the gap, and out of it.
 import numpy as np
 
 from rtvq.codec.layout import FRAME
-from rtvq.codec.predictor import MEMORY
+from rtvq.codec.predictor import MEMORY, TINY
 from rtvq.native.compile import kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import Vector, load, reverse, store, total, zeros
@@ -22,8 +22,8 @@ CONCEALMENT = record(
 )
 
 BURG = record(
-    forward=(np.float32, MEMORY + FRAME),
-    backward=(np.float32, MEMORY + FRAME),
+    forward=(np.float32, MEMORY),
+    backward=(np.float32, FRAME + MEMORY),  # after a frame of zeros
     polynomial=(np.float32, LENGTH + 2 * FRAME),  # a[m] at FRAME + m, with a[0] = -1
     mirror=(np.float32, LENGTH + FRAME),
 )
@@ -32,14 +32,15 @@ BURG = record(
 @kernel
 def fit(concealment: Record, history: Array, now: int, work: Record) -> None:
     """Burg's method on the last MEMORY samples, weighted towards the newest."""
-    size = np.float32(2.0**-60)
+    size = np.float32(TINY)
     for at in range(0, MEMORY, FRAME):
         size += total(abs(load(history, now - MEMORY + at, FRAME)))
     for at in range(0, MEMORY, FRAME):
         # The offset keeps the errors of an exactly predictable signal from turning denormal.
         samples = load(history, now - MEMORY + at, FRAME) / size + 2.0**-30
         store(work.forward, at, samples)
-        store(work.backward, at, samples)
+        store(work.backward, FRAME + at, samples)
+    store(work.backward, 0, zeros(FRAME))
     work.polynomial[:] = 0
     work.polynomial[FRAME] = -1
 
@@ -47,19 +48,19 @@ def fit(concealment: Record, history: Array, now: int, work: Record) -> None:
         cross = energy = zeros(FRAME)
         for at in range(MEMORY - FRAME, order - 1, -FRAME):
             forward = load(work.forward, at, FRAME)
-            backward = load(work.backward, at - order, FRAME)
+            backward = load(work.backward, FRAME + at - order, FRAME)
             weight = np.float32((at + FRAME) * (at + FRAME))
             cross += forward * backward * weight
             energy += (forward * forward + backward * backward) * weight
-        reflection = np.float32(2) * total(cross) / (total(energy) + np.float32(2.0**-60))
+        reflection = np.float32(2) * total(cross) / (total(energy) + np.float32(TINY))
         # Shrink what chance alone could explain.
         square = reflection * reflection
         reflection *= square / (square + np.float32(1 / MEMORY))
-        for at in range(MEMORY - FRAME, order - 1, -FRAME):
+        for at in range(MEMORY - FRAME, order - FRAME, -FRAME):
             forward = load(work.forward, at, FRAME)
-            backward = load(work.backward, at - order, FRAME)
+            backward = load(work.backward, FRAME + at - order, FRAME)
             store(work.forward, at, forward - backward * reflection)
-            store(work.backward, at - order, backward - forward * reflection)
+            store(work.backward, FRAME + at - order, backward - forward * reflection)
         for at in range(0, order + 1, FRAME):
             store(work.mirror, at, reverse(load(work.polynomial, order + 1 - at, FRAME)))
         for at in range(0, order + 1, FRAME):
@@ -78,7 +79,7 @@ def extrapolate(concealment: Record, history: Array, now: int) -> Vector:
         for at in range(0, LENGTH, FRAME):
             terms += load(concealment.taps, at, FRAME) * load(history, n - LENGTH + at, FRAME)
         guess = total(terms)
-        history[n] = guess if 2.0**-60 < abs(guess) < 1024 else 0
+        history[n] = guess if TINY < abs(guess) < 1024 else 0
     return load(history, now, FRAME)
 
 

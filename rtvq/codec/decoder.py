@@ -1,36 +1,28 @@
 """Frames in, samples out."""
 
 import operator
-import threading
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rtvq.codec.coder import Coder
 from rtvq.codec.decoding import NO_BYTES, decode_frames, new_decoder
 from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME
 from rtvq.errors import RtvqError
-from rtvq.native.memory import address_of
 
 Payload: TypeAlias = bytes | bytearray | memoryview | NDArray[np.uint8]
 
 
-class Decoder:
+class Decoder(Coder):
     """Decodes one stream, from its start or from any later frame.
 
     Calls release the GIL. Calls from several threads take turns.
     """
 
     def __init__(self, fmt: Format) -> None:
-        self._format = fmt
-        self._state = new_decoder(fmt)
-        self._address = address_of(self._state)
-        self._lock = threading.Lock()
-
-    @property
-    def format(self) -> Format:
-        return self._format
+        super().__init__(fmt, new_decoder(fmt))
 
     def decode(self, payload: Payload) -> NDArray[np.float32]:
         """Whole frames to float32 `(samples, channels)`, where full scale is 1.0."""

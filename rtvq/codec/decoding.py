@@ -3,11 +3,10 @@
 import numpy as np
 from numba import types
 
-from rtvq.codec import channel, concealment, frame, predictor
+from rtvq.codec import channel, concealment, frame, limiter, predictor
 from rtvq.codec.codebook import WORKSPACE, list_words
 from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME, MAX_CHANNELS
-from rtvq.codec.limiter import HEALING, LIMITER, limit
 from rtvq.codec.pcm import put_frames
 from rtvq.codec.tables import TABLES, tables_of
 from rtvq.native.compile import inline, kernel, typed_entry
@@ -20,7 +19,7 @@ NO_BYTES = np.frombuffer(b"", np.uint8)
 _OUTPUT = record(
     shared=channel.CHANNEL,
     concealment=concealment.CONCEALMENT,
-    limiter=LIMITER,
+    limiter=limiter.LIMITER,
 )
 
 DECODER = record(
@@ -57,7 +56,7 @@ def decode_frames(address: int, frames: int, payload: Array, pcm: Array) -> None
         list_words(decoder.tables, decoder.work)
         for index in range(channels):
             channel.start(decoder.tables, decoder.outputs[index].shared)
-            decoder.outputs[index].limiter.gain = 1
+            limiter.start(decoder.outputs[index].limiter)
     for number in range(frames):
         for first in range(0, channels, 2):
             count = min(channels - first, 2)
@@ -89,8 +88,12 @@ def _decode_group(
     share = frame.first_share(leader.fields.link, bits) if paired else bits
     for index in range(first, first + count):
         output = decoder.outputs[index]
-        output.concealment.gap = 0
         fields = output.shared.fields
+        if fields.anchor:
+            limiter.note_anchor(output.limiter)
+        elif output.concealment.gap > concealment.HOLD:  # this header's gain may be far out
+            limiter.forbid_rise(output.limiter)
+        output.concealment.gap = 0
         spare = share - fields.header_bits
         frame.share_out(tables, fields, spare)
         frame.read_codes(fields, payload, position)
@@ -104,7 +107,7 @@ def _decode_group(
 def _conceal(decoder: Record, output: Record) -> None:
     """The predictor does not learn from a guess: that would only take it further from the truth."""
     state, gap = output.shared.predictor, output.concealment
-    output.limiter.healing = HEALING
+    limiter.note_loss(output.limiter)
     if gap.gap == concealment.HOLD + concealment.FADE:
         # Nothing is known any more. Stay silent until an anchor, as after a join.
         output.shared.fields.ceiling = 0
@@ -127,4 +130,4 @@ def _finish(decoder: Record, first: int, count: int) -> None:
             samples += channel.latest(decoder.outputs[first].shared) * output.shared.coupling
         ceiling = decoder.tables.ceilings[output.shared.fields.ceiling]
         most = concealment.level(output.concealment)
-        store(decoder.samples, (index, 0), limit(output.limiter, samples, ceiling, most))
+        store(decoder.samples, (index, 0), limiter.limit(output.limiter, samples, ceiling, most))

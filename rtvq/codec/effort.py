@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
+from rtvq.errors import RtvqError
+
 Effort: TypeAlias = Literal["fast", "default", "best"]
 
 
@@ -23,3 +25,9 @@ EFFORTS = {
     "default": Work(3, (2, 1), 0.5, 4, 0),
     "best": Work(8, (4, 4), 1, 4, 0),
 }
+
+
+def check_effort(effort: Effort) -> Effort:
+    if not isinstance(effort, str) or effort not in EFFORTS:
+        raise RtvqError(f"the effort must be one of {', '.join(EFFORTS)}, not {effort!r}")
+    return effort

@@ -1,37 +1,40 @@
 """Samples in, frames out."""
 
-import threading
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rtvq.codec.coder import Coder
 from rtvq.codec.effort import Effort
-from rtvq.codec.encoding import encode_frames, new_encoder
+from rtvq.codec.encoding import encode_frames, new_encoder, set_effort
 from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME
 from rtvq.codec.pcm import FULL
 from rtvq.codec.samples import as_floats, check_samples
-from rtvq.native.memory import address_of
 
 _BLOCK = 1 << 16  # samples converted at a time, so that the copy stays small and in cache
 
 
-class Encoder:
+class Encoder(Coder):
     """Encodes one stream. `effort` trades speed for quality, and the decoder need not know it.
 
     Calls release the GIL. Calls from several threads take turns.
     """
 
     def __init__(self, fmt: Format, effort: Effort = "default") -> None:
-        self._format = fmt
-        self._state = new_encoder(fmt, effort)
-        self._address = address_of(self._state)
+        super().__init__(fmt, new_encoder(fmt, effort))
+        self._effort = effort
         self._waiting = np.empty(0, np.float32)  # interleaved, and less than a frame
-        self._lock = threading.Lock()
 
     @property
-    def format(self) -> Format:
-        return self._format
+    def effort(self) -> Effort:
+        """It can be changed between any two calls."""
+        return self._effort
+
+    @effort.setter
+    def effort(self, effort: Effort) -> None:
+        with self._lock:
+            set_effort(self._state, self._format, effort)
+            self._effort = effort
 
     @property
     def cleaned_samples(self) -> int:

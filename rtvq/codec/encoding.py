@@ -5,7 +5,7 @@ from numba import types
 
 from rtvq.codec import anchors, bits, channel, codebook, frame, predictor, quantise, shaping, stereo
 from rtvq.codec.allpole import PAD
-from rtvq.codec.effort import EFFORTS, Effort
+from rtvq.codec.effort import EFFORTS, Effort, check_effort
 from rtvq.codec.format import Format
 from rtvq.codec.front import BOOKS, lay_out
 from rtvq.codec.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
@@ -44,12 +44,18 @@ ENCODER = record(
 def new_encoder(fmt: Format, effort: Effort = "default", tuning: Tuning = TUNING) -> Record:
     """An encoder at the start of a stream. Its kernels are compiled when this returns."""
     encoder = allocate(ENCODER)
-    configure(encoder.settings, fmt, effort, tuning)
+    check_effort(effort)
     encoder.books["tables"] = tables_of(fmt.preset)
     encoder.channels, encoder.frame_bytes = fmt.channels, fmt.frame_bytes
     encode_frames(address_of(encoder), 0, np.empty(0, np.float32), np.empty(0, np.uint8))
-    lay_out(encoder.books, EFFORTS[effort].coverage)
+    set_effort(encoder, fmt, effort, tuning)
     return encoder
+
+
+def set_effort(encoder: Record, fmt: Format, effort: Effort, tuning: Tuning = TUNING) -> None:
+    """It holds from the next frame on."""
+    configure(encoder.settings, fmt, check_effort(effort), tuning)
+    lay_out(encoder.books, EFFORTS[effort].coverage)
 
 
 @typed_entry(types.intp, types.intp, READ_SAMPLES, types.uint8[::1])
@@ -93,7 +99,7 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
         peak = greatest(abs(samples))
         shaping.listen(source.shaper, samples)
         source.bits, source.paired, source.silent = size, count == 2, peak == 0
-        source.due = anchors.is_due(tables, source.anchors, source.shared.fields, peak)
+        source.due = anchors.is_due(tables, source.anchors, source.shared, peak)
     if count == 2:
         follower = encoder.sources[first + 1]
         stereo.link(tables, encoder.settings, encoder.pairs[first >> 1], leader, follower, size)

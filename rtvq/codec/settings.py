@@ -9,7 +9,6 @@ from rtvq.codec.effort import DEEP, EFFORTS, Effort
 from rtvq.codec.format import Format
 from rtvq.codec.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
 from rtvq.codec.tuning import KNOTS, Tuning
-from rtvq.errors import RtvqError
 from rtvq.native.memory import Record, record
 
 SPAN = 4 * GRID  # samples that one look at the spectrum takes in
@@ -49,8 +48,6 @@ SETTINGS = record(
 
 
 def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> None:
-    if not isinstance(effort, str) or effort not in EFFORTS:
-        raise RtvqError(f"the effort must be one of {', '.join(EFFORTS)}, not {effort!r}")
     work = EFFORTS[effort]
     settings.beam, settings.shaping_period = work.beam, work.shaping_period
     settings.coarse_bits = work.coarse_bits

@@ -43,6 +43,13 @@ def allocate(kind: np.dtype[Any]) -> Record:
     return memory[start : start + kind.itemsize].view(kind)[0]
 
 
+def duplicate(state: Record) -> Record:
+    """A copy of a record from `allocate`. The record must hold no address."""
+    copy = allocate(state.dtype)
+    copy.base.view(np.uint8)[:] = state.base.view(np.uint8)
+    return copy
+
+
 def touch(state: Record) -> None:
     """Map all of a record's pages now, so that the audio thread never waits for one."""
     state.base.view(np.uint8)[:: mmap.PAGESIZE] |= 0

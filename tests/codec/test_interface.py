@@ -1,5 +1,7 @@
 """Format, Encoder and Decoder as a program sees them."""
 
+import copy
+import pickle
 import threading
 
 import numpy as np
@@ -156,3 +158,40 @@ def test_threads_that_share_an_encoder_take_turns(music):
     serial = rtvq.Encoder(STEREO)
     assert sum(sizes) == len(serial.encode(np.tile(block, (160, 1))))
     assert encoder.encode(block) == serial.encode(block)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_carries_on_by_itself(music, duplicate):
+    pcm, encoder, decoder = music(6_400), rtvq.Encoder(STEREO), rtvq.Decoder(STEREO)
+    start = encoder.encode(pcm[:1_001])
+    heard = decoder.decode(start)
+    encoders, decoders = [encoder, duplicate(encoder)], [decoder, duplicate(decoder)]
+    del encoder, decoder
+    while encoders:  # the original goes first, and is freed
+        rest = encoders.pop(0).encode(pcm[1_001:])
+        assert start + rest == encoded(pcm)
+        whole = np.concatenate([heard, decoders.pop(0).decode(rest)])
+        assert np.array_equal(whole, rtvq.Decoder(STEREO).decode(start + rest))
+
+
+def test_pickling_is_refused_by_name():
+    with pytest.raises(rtvq.RtvqError, match="Encoder cannot be pickled"):
+        pickle.dumps(rtvq.Encoder(STEREO))
+
+
+@pytest.mark.parametrize(("old", "new"), [("default", "fast"), ("fast", "best")])
+def test_the_effort_can_be_set(band, snr, old, new):
+    fmt = rtvq.Format(bitrate=96_000)
+    encoder = rtvq.Encoder(fmt, old)
+    encoder.effort = new
+    expected = rtvq.Encoder(fmt, new).encode(band)
+    assert (encoder.effort, encoder.encode(band)) == (new, expected)
+
+    encoder = rtvq.Encoder(fmt, old)
+    payload = encoder.encode(band[:9_632])
+    encoder.effort = new
+    with pytest.raises(rtvq.RtvqError, match="slow"):
+        encoder.effort = "slow"
+    payload += encoder.encode(band[9_632:])
+    changed, steady = (rtvq.Decoder(fmt).decode(p)[9_632:, 0] for p in (payload, expected))
+    assert snr(band[9_632:], changed) == pytest.approx(snr(band[9_632:], steady), abs=0.4)

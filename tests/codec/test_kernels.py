@@ -1,14 +1,18 @@
 """Single kernels against plain formulas."""
 
+import functools
+
 import numpy as np
 import pytest
 from scipy import linalg, signal
 
 import rtvq
-from rtvq.codec import allpole
+from rtvq.codec import allpole, concealment
 from rtvq.codec.tables import tables_of
 from rtvq.native.compile import entry
+from rtvq.native.memory import allocate
 from rtvq.native.vector import load, store
+from tests.format import reference_decoder as reference
 
 
 @entry
@@ -47,3 +51,80 @@ def test_the_search_reports_the_error_of_the_codes_that_it_chose(band, kbps):
         # The search takes rotations as exact, and they are stored to 11 bits.
         error, slack = np.linalg.norm(problem.target - heard), 2**-8 * np.linalg.norm(heard)
         assert np.sqrt(source.noise) == pytest.approx(error, rel=0.01, abs=slack)
+
+
+def every_codeword(preset, depth):
+    frames = (code.to_bytes(3, "little") for code in range(1 << depth))
+    return np.array([reference.read_codeword(reference.Bits(f), preset, depth) for f in frames])
+
+
+def least_cost(problem, books, bound, most):
+    """Try every codeword after every path that is still under `bound`, or the `most` best."""
+    filtering = linalg.toeplitz(problem.response[32:], np.zeros(32))
+    left = problem.target[None].astype(float)
+    for vector, book in enumerate(books):
+        end = 4 * vector + 4
+        responses = book @ filtering[:, end - 4 : end].T
+        heard, wanted = responses[:, :end], left[:, :end]
+        costs = (wanted**2).sum(1)[:, None] - 2 * wanted @ heard.T + (heard**2).sum(1)
+        kept = np.argsort(costs, axis=None)[: min(np.sum(costs <= bound), most)]
+        paths, words = np.unravel_index(kept, costs.shape)
+        left = left[paths] - responses[words]
+    return (left**2).sum(axis=1).min()
+
+
+@pytest.mark.parametrize(
+    ("kbps", "effort", "paths", "decibels"),
+    [
+        (48, "best", 10**9, 0.5),  # no path is dropped, so this is the true optimum
+        (48, "fast", 1, 0.05),
+        (96, "best", 8, 0.3),
+        (96, "default", 3, 0.3),
+        (144, "default", 3, 0.6),
+    ],
+)
+def test_the_search_comes_near_brute_force(band, kbps, effort, paths, decibels):
+    fmt = rtvq.Format(bitrate=1000 * kbps)
+    preset = reference.parse_format(fmt.to_bytes()).preset
+    words = functools.cache(functools.partial(every_codeword, preset))
+    encoder = rtvq.Encoder(fmt, effort)
+    encoder._state.settings.boldness[:] = 0
+    encoder.encode(band[:3_200])
+    source, excess = encoder._state.sources[0], []
+    for frame in band[3_200:6_400].reshape(-1, 32):
+        encoder.encode(frame)
+        fields = source.shared.fields
+        gains = preset.gains[fields.gain] * preset.envelopes[fields.envelope]
+        books = [gain * words(int(depth)) for gain, depth in zip(gains, fields.depths, strict=True)]
+        bound = 1.01 * source.noise if paths > 8 else np.inf
+        excess.append(10 * np.log10(source.noise / least_cost(source.problem, books, bound, paths)))
+    assert -0.05 < np.mean(excess) < decibels
+
+
+@entry
+def fit_gap(state, history, work):
+    concealment.fit(state, history, len(history), work)
+
+
+def weighted_burg(samples, order):
+    """Taps for lags from 1 on. Blocks of 32 samples count by the square of their place."""
+    forward = backward = samples.astype(float)
+    weights = (np.arange(len(samples)) // 32 + 1.0) ** 2
+    polynomial = np.ones(1)
+    for lag in range(1, order + 1):
+        forward, backward = forward[1:], backward[:-1]
+        counted = weights[lag:] * (np.arange(lag, len(samples)) // 32 * 32 >= lag)
+        reflection = 2 * counted @ (forward * backward) / (counted @ (forward**2 + backward**2))
+        reflection *= reflection**2 / (reflection**2 + 1 / len(samples))
+        forward, backward = forward - reflection * backward, backward - reflection * forward
+        polynomial = np.append(polynomial, 0)
+        polynomial -= reflection * polynomial[::-1]
+    return -polynomial[1:]
+
+
+def test_the_concealments_fit_is_burgs_method(band):
+    history, state = band[30_000:31_024], allocate(concealment.CONCEALMENT)
+    fit_gap(state, history, allocate(concealment.BURG))
+    expected = weighted_burg(history, concealment.LENGTH)
+    assert np.abs(expected).max() > 0.1
+    assert state.taps[::-1] == pytest.approx(expected, abs=1e-3)

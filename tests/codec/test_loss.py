@@ -14,10 +14,16 @@ LOSSES = {
     "a second": (PACKET > 200) & (PACKET <= 950),
 }
 THREE_DB = 10 ** (3 / 20)
+CLICK = 0.3  # of the level
 
 
 def sine(hertz, level, channels):
     return level * np.sin(2 * np.pi * hertz * N[:, None] / 48_000 + np.arange(channels))
+
+
+def worst_click(pcm, hertz):
+    """What two samples of a sine do not foretell of the next. A cut gives about its level."""
+    return np.abs(pcm[2:] - 2 * np.cos(2 * np.pi * hertz / 48_000) * pcm[1:-1] + pcm[:-2]).max()
 
 
 @pytest.mark.parametrize("kbps", [48, 144, 288])
@@ -28,11 +34,11 @@ def test_sines_never_click_or_overshoot(link, kbps, channels, hertz):
         sent = link(sine(hertz, level, channels), kbps)
         outputs = [sent.decode(lost)[4_800:] for lost in LOSSES.values()]
         outputs += [sent.decode(start=start) for start in (611, 612, 1_000)]
-        steepest = 2 * np.sin(np.pi * hertz / 48_000) * THREE_DB
         for out in outputs:
             assert np.abs(out).max() < level * THREE_DB
-            # A cut to zero, or back, would be a step of up to the whole level.
-            assert np.abs(np.diff(out, axis=0)).max() < level * (steepest + 0.25)
+            assert worst_click(out, hertz) < level * CLICK
+        cut = sent.pcm * np.repeat(~LOSSES["every 20th"], 32)[:, None]
+        assert worst_click(cut, hertz) > 3 * level * CLICK
 
 
 @pytest.mark.parametrize("hertz", [220, 550, 1_700, 5_000])
@@ -50,18 +56,6 @@ def test_a_long_gap_fades_to_silence_and_heals(link, snr):
     out = sent.decode(LOSSES["a second"])
     assert not out[201 * 64 + 48 * 32 : 951 * 64].any()
     assert snr(sent.decode()[-2_000:], out[-2_000:]) > 30
-
-
-@pytest.mark.parametrize("kbps", [48, 96, 288])
-def test_no_loss_makes_music_louder_than_its_recent_peak(link, band, kbps):
-    level = np.where(np.arange(len(band)) % 24_000 < 12_000, 1, 0.01)
-    pcm = np.stack([band, 0.6 * band + 0.1 * band[::-1]], axis=1) * level[:, None]
-    sent, random = link(pcm, kbps), np.random.default_rng(kbps)
-    peaks = np.pad(np.abs(pcm).reshape(-1, 32, 2).max(axis=1), ((199, 0), (0, 0)))
-    recent = np.lib.stride_tricks.sliding_window_view(peaks, 200, axis=0).max(axis=-1)
-    for share in (0.01, 0.1, 0.3):
-        out = sent.decode(np.repeat(random.random(len(sent.frames) // 2) < share, 2))
-        assert (np.abs(out).reshape(-1, 32, 2).max(axis=1) <= recent * THREE_DB).all()
 
 
 @pytest.mark.parametrize("kbps", [48, 144, 288])

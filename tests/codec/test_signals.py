@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import signal as dsp
 
 N = np.arange(48_000)
 
@@ -158,7 +159,7 @@ def test_quality_rises_with_every_byte(link, band, snr):
 
 def test_more_effort_gives_less_noise(link, band, snr):
     results = [snr(band, link(band, 96, e).decode()[:, 0]) for e in ("fast", "default", "best")]
-    assert results == sorted(results)
+    assert (np.diff(results) > 0.2).all(), results
 
 
 @pytest.mark.parametrize("sample_rate", [8_000, 22_050, 44_100, 96_000, 192_000])
@@ -173,3 +174,16 @@ def test_many_channels_keep_their_places(link, music, snr, channels):
     pcm = music(4_800, channels)
     out = link(pcm, 100).decode()
     assert min(snr(pcm[:, c], out[:, c]) for c in range(channels)) > 20
+
+
+@pytest.mark.parametrize("kbps", [96, 144, 288])
+def test_the_noise_follows_the_inputs_spectrum(link, kbps):
+    """Without shaping, a closed loop leaves white noise whatever the input."""
+    white, tilts = np.random.default_rng(0).normal(0, 0.002, 96_000), []
+    for hertz in (3_000, 9_000):  # a resonance, 20 dB or more above the other band
+        pole = 0.97 * np.exp(2j * np.pi * hertz / 48_000)
+        pcm = dsp.lfilter([1], np.poly([pole, pole.conjugate()]).real, white)
+        _, noise = dsp.welch(link(pcm, kbps).decode()[:, 0] - pcm, 48_000, nperseg=48)
+        tilts.append(10 * np.log10(noise[3] / noise[9]))
+    assert tilts[0] > 6
+    assert tilts[1] < -6
