@@ -10,11 +10,11 @@ import pytest
 import soundfile
 from scipy import signal
 
-for module in ("av", "visqol", "zimtohrli"):
+for module in ("visqol", "zimtohrli"):
     pytest.importorskip(module, reason="needs rtvq[benchmark]")
 lc3 = pytest.importorskip("lc3", reason="needs rtvq[benchmark]")
-if not all(map(ctypes.util.find_library, ("opus", "freeaptx"))):
-    pytest.skip("needs Debian's libopus0 and libfreeaptx0", allow_module_level=True)
+if not all(map(ctypes.util.find_library, ("opus", "freeaptx", "sbc"))):
+    pytest.skip("needs Debian's libopus0, libfreeaptx0 and libsbc1", allow_module_level=True)
 
 from tools.benchmark import measures
 from tools.benchmark.cli import main
@@ -22,7 +22,7 @@ from tools.benchmark.clips import Clip, load_clips, round_to_16_bits
 from tools.benchmark.entries import Entry, choose_entries
 from tools.benchmark.interfaces.process import run
 from tools.benchmark.link import Link
-from tools.benchmark.peers import Aptx, AptxHd, Lc3plus, Opus, OpusCustom
+from tools.benchmark.peers import Aptx, AptxHd, Lc3plus, Opus, OpusCustom, Sbc
 from tools.benchmark.quality import Transmission
 from tools.benchmark.results import Results, Score
 from tools.benchmark.subject import Rtvq, RtvqFast
@@ -40,7 +40,7 @@ def noise(channels: int, samples: int = 24_001) -> Clip:
 
 
 @pytest.mark.parametrize("channels", [1, 2])
-@pytest.mark.parametrize("entry", PACKET_PEERS + APTX_PEERS, ids=str)
+@pytest.mark.parametrize("entry", [*PACKET_PEERS, *APTX_PEERS, Entry(Sbc, 144)], ids=str)
 def test_peer_is_aligned_to_the_sample(entry: Entry, channels: int) -> None:
     clip = noise(channels)
     decoded = Transmission(entry, clip).receive()
@@ -59,6 +59,7 @@ def test_peer_is_aligned_to_the_sample(entry: Entry, channels: int) -> None:
         (Entry(Opus, 288), 2, 180),
         (Entry(OpusCustom, 72), 1, 12),
         (Entry(Lc3plus, 144), 2, 90),
+        (Entry(Sbc, 96), 2, 32),
         (Entry(Aptx, 192), 2, 4),
         (Entry(AptxHd, 288), 2, 6),
     ],
@@ -88,6 +89,18 @@ def test_a_lost_packet_is_concealed_and_never_read(entry: Entry) -> None:
     gap = slice(start, start + entry.codec.packet_samples)
     assert concealed[gap].any()
     assert (concealed[gap] != whole[gap]).any()
+
+
+@pytest.mark.parametrize("codec", [Opus, OpusCustom])
+def test_opus_is_told_to_expect_loss(codec: type[Link]) -> None:
+    """Its energies are then not predicted, so the error of a lost packet ends sooner."""
+    errors = []
+    for lossy in (False, True):
+        sent = Transmission(Entry(codec, 96), noise(1), lossy)
+        lost = np.arange(len(sent.packets)) % 20 == 19
+        later = np.arange(24_001) // codec.packet_samples % 20 == 3
+        errors.append(np.std((sent.receive(lost) - sent.receive())[later]))
+    assert errors[1] < errors[0] / 2
 
 
 def test_random_loss_is_one_percent_and_repeats() -> None:

@@ -1,4 +1,4 @@
-"""Compare rtvq with Opus, Opus custom, LC3plus and aptX on a folder of audio."""
+"""Compare rtvq with Opus, Opus custom, LC3plus, SBC and aptX on a folder of audio."""
 
 import argparse
 import os

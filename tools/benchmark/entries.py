@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from .link import Link
-from .peers import Aptx, AptxHd, Lc3plus, Opus, OpusCustom
+from .peers import Aptx, AptxHd, Lc3plus, Opus, OpusCustom, Sbc
 from .subject import Rtvq, RtvqBest, RtvqFast
 
 EFFORTS = {codec.effort: codec for codec in (RtvqFast, Rtvq, RtvqBest)}
@@ -13,6 +13,7 @@ PEERS: dict[str, type[Link]] = {
     "opus": Opus,
     "opus-custom": OpusCustom,
     "lc3plus": Lc3plus,
+    "sbc": Sbc,
     "aptx": Aptx,
     "aptx-hd": AptxHd,
 }

@@ -46,6 +46,9 @@ class Link(ABC):
     def close(self) -> None:
         """Free whatever a C library allocated."""
 
+    def expect_loss(self) -> None:  # noqa: B027
+        """Take the codec's best settings for a lossy link, before any encoding."""
+
     def pad(self, pcm: Pcm) -> Pcm:
         """Append silence up to a whole packet, and enough of it to flush the codec."""
         flush = self.delay + self.tail

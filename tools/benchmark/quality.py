@@ -26,9 +26,11 @@ QUALITY_MEASURES = (*WHOLE_MEASURES, "loss", "join")
 class Transmission:
     """A clip encoded once, to be received in several ways."""
 
-    def __init__(self, entry: Entry, clip: Clip) -> None:
+    def __init__(self, entry: Entry, clip: Clip, lossy: bool = False) -> None:
         self.entry, self.clip = entry, clip
         with entry.open(clip.channels) as link:
+            if lossy:
+                link.expect_loss()
             self.packets: Packets = link.encode(link.pad(clip.pcm))
 
     def receive(self, lost: Flags | None = None, first_packet: int = 0) -> Pcm:
@@ -59,7 +61,8 @@ def _score(wanted: Collection[str], case: tuple[Entry, Clip]) -> Score:
     values = {name: f(clip.pcm, whole) for name, f in WHOLE_MEASURES.items() if name in wanted}
     if entry.codec.conceals:
         if "loss" in wanted:
-            values["loss"] = measures.distance(clip.pcm, sent.receive(sent.random_loss()))
+            robust = Transmission(entry, clip, lossy=True)
+            values["loss"] = measures.distance(clip.pcm, robust.receive(robust.random_loss()))
         points = [p for p in JOIN_POINTS if (1 - p) * len(whole) >= JOIN_SETTLING + JOIN_WINDOW]
         if "join" in wanted and points:
             values["join"] = min(sent.join_agreement(whole, point) for point in points)

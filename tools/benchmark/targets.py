@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from .entries import MAIN_RATE, PEERS, RATE_AGAINST, USUAL_RATES, Entry
 from .link import Link
-from .peers import Lc3plus, Opus, OpusCustom
+from .peers import Lc3plus, Opus, OpusCustom, Sbc
 from .results import DISTANCE_FLOOR, Results
 from .subject import Rtvq, RtvqBest, RtvqFast
 
@@ -61,6 +61,7 @@ def _every_peer() -> list[Entry]:
     return [
         Entry(peer, MAIN_RATE if MAIN_RATE in peer.rates else peer.rates[0])
         for peer in PEERS.values()
+        if peer is not Sbc  # the fastest encoder by far, but at over ten times the distance
     ]
 
 

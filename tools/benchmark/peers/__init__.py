@@ -3,5 +3,6 @@
 from .aptx import Aptx, AptxHd
 from .lc3plus import Lc3plus
 from .opus import Opus, OpusCustom
+from .sbc import Sbc
 
-__all__ = ["Aptx", "AptxHd", "Lc3plus", "Opus", "OpusCustom"]
+__all__ = ["Aptx", "AptxHd", "Lc3plus", "Opus", "OpusCustom", "Sbc"]

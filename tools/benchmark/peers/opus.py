@@ -14,6 +14,7 @@ from .libraries import CFunction, bundled, declare
 
 RESTRICTED_LOW_DELAY = 2051
 SET_BITRATE, SET_VBR, SET_COMPLEXITY = 4002, 4006, 4010
+SET_PACKET_LOSS_PERC, SET_PREDICTION_DISABLED = 4014, 4042
 FILL_THE_PACKET = -1
 SYSTEM_LIBRARY = "libopus.so.0"
 
@@ -50,10 +51,12 @@ class _OpusLink(Link):
         self.encoder, self.decoder = self.create()
         if not self.encoder or not self.decoder:
             raise ValueError(f"Opus codes 1 or 2 channels, not {channels}")
-        control = self.function("encoder_ctl", "pi:i")
         for request, value in ((SET_VBR, 0), (SET_BITRATE, FILL_THE_PACKET), (SET_COMPLEXITY, 10)):
-            if control(self.encoder, request, ctypes.c_int(value)):
-                raise RuntimeError(f"Opus refused the value {value} for request {request}")
+            self.control(request, value)
+
+    def control(self, request: int, value: int) -> None:
+        if self.function("encoder_ctl", "pi:i")(self.encoder, request, ctypes.c_int(value)):
+            raise RuntimeError(f"Opus refused the value {value} for request {request}")
 
     def function(self, name: str, signature: str) -> CFunction:
         return declare(self.library, f"{self.prefix}_{name}", signature)
@@ -86,6 +89,9 @@ class Opus(_OpusLink):
     def __init__(self, channels: int, kbps: int) -> None:
         super().__init__(channels, kbps, bundled("av", "libopus"), "opus")
 
+    def expect_loss(self) -> None:
+        self.control(SET_PREDICTION_DISABLED, 1)
+
     def create(self) -> tuple[int, int]:
         encoder = self.function("encoder_create", "iiip:p")
         decoder = self.function("decoder_create", "iip:p")
@@ -108,6 +114,9 @@ class OpusCustom(_OpusLink):
 
     def __init__(self, channels: int, kbps: int) -> None:
         super().__init__(channels, kbps, SYSTEM_LIBRARY, "opus_custom")
+
+    def expect_loss(self) -> None:
+        self.control(SET_PACKET_LOSS_PERC, 35)  # as Jamulus sets it
 
     def create(self) -> tuple[int, int]:
         arguments = _custom_mode(self.packet_samples), self.channels, None
