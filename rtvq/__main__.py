@@ -2,6 +2,6 @@
 
 import sys
 
-from rtvq.cli import main
+from rtvq.cli import program
 
-sys.exit(main())
+sys.exit(program())

@@ -5,6 +5,7 @@ Each command is a module here, with its help as its docstring, `add_arguments(pa
 """
 
 import argparse
+import gc
 import importlib
 from collections.abc import Sequence
 
@@ -24,6 +25,15 @@ COMMANDS = (
     "train",
     "analyze",
 )
+
+
+def program() -> int:
+    """`main`, for a process that does nothing else."""
+    # Loading Numba makes a great many objects and no garbage; sweeping them is a fifth of a start.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

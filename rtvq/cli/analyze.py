@@ -9,7 +9,7 @@ import contextlib
 import sys
 
 from rtvq.cli import options
-from rtvq.cli.exits import say
+from rtvq.cli.exits import report_damage, say
 from rtvq.cli.progress import progress
 from rtvq.files.paths import STANDARD, input_label
 
@@ -43,4 +43,4 @@ def run(args: argparse.Namespace) -> int:
     print(report.tables(analysis), file=sys.stderr if args.plot == STANDARD else sys.stdout)
     if encoder.cleaned_samples:
         say(cleaning_note(encoder.cleaned_samples))
-    return 0
+    return report_damage(args.input, audio.damage)

@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rtvq.cli.exits import DAMAGED, say
 from rtvq.errors import RtvqError
 from rtvq.files.paths import input_label, open_input
 
@@ -24,11 +23,3 @@ def open_reader(args: argparse.Namespace) -> Iterator["ContainerReader"]:
         except RtvqError as error:
             raise RtvqError(f"{input_label(args.input)}: {error}") from error
         yield reader
-
-
-def report_damage(args: argparse.Namespace, reader: "ContainerReader", outcome: str = "") -> int:
-    """Say what was lost, if anything, and then `outcome`. Returns the exit status."""
-    if not reader.damage:
-        return 0
-    say(f"{input_label(args.input)} is damaged: {reader.damage}{outcome}")
-    return DAMAGED

@@ -7,9 +7,10 @@ place, and the exit status is 3.
 import argparse
 
 from rtvq.cli import options
-from rtvq.cli.coded import open_reader, report_damage
+from rtvq.cli.coded import open_reader
+from rtvq.cli.exits import report_damage
 from rtvq.cli.progress import progress
-from rtvq.files.paths import input_label, output_label
+from rtvq.files.paths import input_label
 
 _DEPTHS = {"8": "INT8", "16": "INT16", "24": "INT24", "32": "INT32", "float": "FLOAT32"}
 
@@ -52,4 +53,4 @@ def run(args: argparse.Namespace) -> int:
             for block in decode_blocks(reader, args.start, args.duration):
                 write(block)
                 report(reader.bytes_read)
-    return report_damage(args, reader, f"; what was recovered is in {output_label(output)}")
+    return report_damage(args.input, reader.damage, output)

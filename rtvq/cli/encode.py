@@ -1,6 +1,7 @@
 """Encode an audio file as a .rtvq file.
 
-It reads WAV, FLAC, AIFF, Ogg, MP3 and whatever else libsndfile does.
+It reads WAV, FLAC, AIFF, Ogg, MP3, M4A and more. If some of the audio is missing, it encodes the
+rest, and the exit status is 3.
 """
 
 import argparse
@@ -8,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TypeVar
 
 from rtvq.cli import options
-from rtvq.cli.exits import say
+from rtvq.cli.exits import report_damage, say
 from rtvq.cli.progress import progress
-from rtvq.files.paths import input_label, open_output
+from rtvq.files.paths import CODED, input_label, open_output
 
 Block = TypeVar("Block", bound=Sized)
 
@@ -30,17 +31,18 @@ def run(args: argparse.Namespace) -> int:
     with read_audio(args.input) as audio:
         fmt = options.format_from(args, audio.sample_rate, audio.channels)
         output = options.output_name(args, ".rtvq")
-        with open_output(output, force=args.force, inputs=(args.input, args.preset)) as stream:
+        inputs = args.input, args.preset
+        with open_output(output, force=args.force, inputs=inputs, kind=CODED) as stream:
             from rtvq.codec.encoder import Encoder  # a mistake is reported before Numba loads
             from rtvq.files.coding import cleaning_note, encode_blocks
 
             encoder = Encoder(fmt, args.effort)
             with progress(input_label(args.input), audio.length) as report:
-                blocks = _counted(audio.compact_blocks(), report)
-                encode_blocks(blocks, encoder, stream, audio.depth)
+                blocks = _counted(audio.runs(), report)
+                encode_blocks(blocks, encoder, stream, audio.depth, audio.is_compressed)
     if encoder.cleaned_samples:
         say(cleaning_note(encoder.cleaned_samples))
-    return 0
+    return report_damage(args.input, audio.damage, output)
 
 
 def _counted(blocks: Iterable[Block], report: Callable[[float], None]) -> Iterator[Block]:

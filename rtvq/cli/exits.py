@@ -5,17 +5,23 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from rtvq.errors import RtvqError
+from rtvq.files.paths import Name, input_label, output_label
+
+if TYPE_CHECKING:
+    from rtvq.files.damage import Damage
 
 FAILED = 1  # argparse gives 2 for a wrong command line
 DAMAGED = 3  # the input was damaged, and all the rest of it was used
 _SIGNALLED = 128  # plus the signal's number, as shells report it
 _SIGPIPE = 13  # Windows has no name for it
+_STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class _Terminated(KeyboardInterrupt):
-    """SIGTERM. It unwinds as Ctrl-C does, so that files are finished or removed."""
+    """A signal to stop. It unwinds as Ctrl-C does, so that files are finished or removed."""
 
 
 def say(message: str) -> None:
@@ -25,9 +31,19 @@ def say(message: str) -> None:
             print("rtvq:", *message.splitlines(), file=sys.stderr)
 
 
+def report_damage(name: Name, damage: "Damage", output: Name | None = None) -> int:
+    """Say what an input has lost, if anything, and where the rest is. Returns the exit status."""
+    if not damage:
+        return 0
+    outcome = "" if output is None else f"; what was recovered is in {output_label(output)}"
+    say(f"{input_label(name)} is damaged: {damage}{outcome}")
+    return DAMAGED
+
+
 def run_guarded(command: Callable[[], int]) -> int:
     """Run `command` on the main thread, and return the exit status."""
-    previous = signal.signal(signal.SIGTERM, _terminate)
+    heeded = [stop for stop in _STOPS if signal.getsignal(stop) != signal.SIG_IGN]  # as by nohup
+    previous = {stop: signal.signal(stop, _terminate) for stop in heeded}
     try:
         status = command()
         print(end="", flush=True)
@@ -46,14 +62,19 @@ def run_guarded(command: Callable[[], int]) -> int:
         say("out of memory")
     except KeyboardInterrupt as error:
         say("interrupted")
-        return _SIGNALLED + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
+        return _SIGNALLED + (
+            int(error.args[0]) if isinstance(error, _Terminated) else signal.SIGINT
+        )
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for stop, handler in previous.items():
+            signal.signal(stop, handler)
     return FAILED
 
 
-def _terminate(*_: object) -> None:
-    raise _Terminated
+def _terminate(number: int, _: object) -> None:
+    for stop in _STOPS:  # a closed terminal sends two, and the second would cut the tidying short
+        signal.signal(stop, lambda *_: None)
+    raise _Terminated(number)
 
 
 def _drop_output() -> None:

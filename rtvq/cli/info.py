@@ -7,7 +7,8 @@ import argparse
 import json
 
 from rtvq.cli import options
-from rtvq.cli.coded import open_reader, report_damage
+from rtvq.cli.coded import open_reader
+from rtvq.cli.exits import report_damage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,4 +57,4 @@ def run(args: argparse.Namespace) -> int:
             "Condition": "damaged" if damage else "intact",
         }
         print(*(f"{name:<13}{value}" for name, value in rows.items()), sep="\n")
-    return report_damage(args, reader)
+    return report_damage(args.input, reader.damage)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from rtvq.cli import listening, options
 from rtvq.cli.exits import FAILED, say
 from rtvq.cli.keys import key_presses
-from rtvq.files.paths import STANDARD, open_output, output_label
+from rtvq.files.paths import CODED, STANDARD, open_output, output_label
 from rtvq.stream.devices import DIRECTIONS, choose_route
 from rtvq.stream.options import LISTENS
 
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         with live, contextlib.suppress(KeyboardInterrupt):
             if args.record is not None:
                 output = open_output(
-                    args.record, force=args.force, inputs=(args.preset,), atomic=False
+                    args.record, force=args.force, inputs=(args.preset,), atomic=False, kind=CODED
                 )
                 recorder = Recorder(output, fmt, live.take, limit)
             say(f"{fmt.channels} channel(s) at {fmt.sample_rate} Hz on {live.route}")

@@ -6,8 +6,8 @@ For example: rtvq live --no-playback --record - | ssh host rtvq play -
 import argparse
 
 from rtvq.cli import listening, options
-from rtvq.cli.coded import open_reader, report_damage
-from rtvq.cli.exits import say
+from rtvq.cli.coded import open_reader
+from rtvq.cli.exits import report_damage, say
 from rtvq.stream.options import DEFAULT_BUFFER
 
 
@@ -52,4 +52,4 @@ def run(args: argparse.Namespace) -> int:
             f"the input ran dry {figures.underruns} time(s), and {skipped:.3f} s of backlog were "
             "skipped; if the link is uneven, raise --buffer"
         )
-    return report_damage(args, reader)
+    return report_damage(args.input, reader.damage)

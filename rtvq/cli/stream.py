@@ -7,7 +7,7 @@ The result has the input's length and alignment. At any block size it is the sam
 import argparse
 
 from rtvq.cli import listening, options
-from rtvq.cli.exits import say
+from rtvq.cli.exits import report_damage, say
 from rtvq.cli.progress import progress
 from rtvq.files.paths import input_label
 from rtvq.stream.options import DEFAULT_BLOCK
@@ -38,8 +38,9 @@ def run(args: argparse.Namespace) -> int:
 
     with read_audio(args.input) as audio:
         fmt = options.format_from(args, audio.sample_rate, audio.channels)
+        output = options.output_name(args, ".streamed.wav")
         with write_audio(
-            options.output_name(args, ".streamed.wav"),
+            output,
             audio.sample_rate,
             audio.channels,
             audio.depth,
@@ -57,4 +58,4 @@ def run(args: argparse.Namespace) -> int:
                     report(loop.state.samples)
     if cleaned := loop.statistics().cleaned_samples:
         say(cleaning_note(cleaned))
-    return 0
+    return report_damage(args.input, audio.damage, output)

@@ -7,9 +7,9 @@ Use the result with --preset; a file made with it decodes without it.
 import argparse
 
 from rtvq.cli import options
-from rtvq.cli.exits import say
+from rtvq.cli.exits import report_damage, say
 from rtvq.cli.progress import progress
-from rtvq.files.paths import STANDARD, open_output
+from rtvq.files.paths import PRESET, STANDARD, open_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +34,9 @@ def run(args: argparse.Namespace) -> int:
 
     files, rng = corpus.find_audio(args.audio), np.random.default_rng(args.seed)
     bitrates = [1000 * rate for rate in dict.fromkeys(args.bitrate_per_channel or ())] or [None]
-    with open_output(args.output, force=args.force, inputs=files) as stream:
+    with open_output(args.output, force=args.force, inputs=files, kind=PRESET) as stream:
         with progress("Reading", len(files)) as report:
-            clips, held_back = corpus.sample(files, rng, report)
+            clips, held_back, damage = corpus.sample(files, rng, report)
         from rtvq.training import custom  # a mistake is reported before Numba loads
 
         for bitrate in bitrates:
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         )
         if weighted <= 0:
             show("That is no gain: the shipped preset suits this audio at least as well.")
-    return 0
+    return max(report_damage(name, found) for name, found in damage.items())
 
 
 def _seed(text: str) -> int:

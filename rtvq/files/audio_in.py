@@ -1,130 +1,210 @@
-"""Audio files in, a block at a time."""
+"""Audio files in, a block at a time. Whatever is missing from one is noted."""
 
 import contextlib
 import io
-import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Generator, Iterator
+from typing import cast
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
+from rtvq.codec.samples import as_floats
 from rtvq.errors import RtvqError
-from rtvq.files import wav
-from rtvq.files.depth import Depth
-from rtvq.files.paths import Name, input_label, open_input
+from rtvq.files import extents
+from rtvq.files.damage import Damage
+from rtvq.files.ffmpeg import RUN, Samples, Track, open_track
+from rtvq.files.paths import Name, input_label, is_file, open_input
 
-_BLOCK = 1 << 17  # samples, of all channels together
-_ENDLESS = 1 << 62  # libsndfile gives more than this for a length that it does not know
-_LINEAR = {
-    "PCM_S8": Depth.INT8,
-    "PCM_U8": Depth.INT8,
-    "PCM_16": Depth.INT16,
-    "PCM_24": Depth.INT24,
-    "PCM_32": Depth.INT32,
-    "FLOAT": Depth.FLOAT32,
-    "DOUBLE": Depth.FLOAT64,
-}
-_DEPTHS = _LINEAR | {
-    "ALAC_20": Depth.INT24,
-    "ALAC_24": Depth.INT24,
-    "ALAC_32": Depth.INT32,
-    "DWVW_24": Depth.INT24,
-}
+_WRAP = 1 << 32  # a size in 32 bits starts again here
+_ROOM = bytes(1 << 12)  # in place of samples: FFmpeg wants some after a header
 
 
-class _Forwards(soundfile.SoundFile):  # type: ignore[misc]
-    """soundfile seeks after each read if it can, and that restarts a FLAC or MP3 decoder."""
-
-    def seekable(self) -> bool:
-        return False
-
-
-@dataclass(frozen=True)
 class AudioInput:
-    """An open audio file. A lossy one, which has no bit depth, counts as 16-bit."""
+    """An open audio file, to be read once. Files that were joined with `cat` read as one."""
 
-    sample_rate: int
-    channels: int
-    depth: Depth
-    length: int | None
-    """The number of samples that the header gives, if it gives one."""
-    _read: Callable[[int, bool], NDArray[Any]]  # takes a count, and whether int16 will do
+    def __init__(self, stream: io.BufferedIOBase, stack: contextlib.ExitStack) -> None:
+        self._stream, self._stack = stream, stack
+        self._done = 0  # samples
+        self._runs = self._read()
+        track = cast(Track, next(self._runs))
+        self.sample_rate, self.channels, self.depth = track.sample_rate, track.channels, track.depth
+        self.is_compressed = track.sample_bytes is None
+        self.length = track.length
+        """About how many samples to expect, if the file tells."""
+        self.damage = Damage(self.sample_rate)
+        """What has been found missing so far."""
+
+    def runs(self) -> Iterator[Samples]:
+        """The audio as `(samples, channels)` of any lengths: int16 where exact, or else float32."""
+        for run in self._runs:
+            if not isinstance(run, Track):
+                self._done += len(run)
+                yield run
 
     def blocks(self, samples: int | None = None) -> Iterator[NDArray[np.float32]]:
-        """The audio as `(samples, channels)`. Only the last block is short."""
-        return self._blocks(samples, compact=False)
+        """The audio as float32. If `samples` is given, all blocks but the last have that many."""
+        rest = np.empty((0, self.channels), np.float32)
+        for run in self.runs():
+            block = as_floats(run).reshape(run.shape)
+            if samples is None:
+                yield block
+                continue
+            rest = np.concatenate([rest, block])
+            while len(rest) >= samples:
+                yield rest[:samples]
+                rest = rest[samples:]
+        if len(rest):
+            yield rest
 
-    def compact_blocks(self) -> Iterator[NDArray[Any]]:
-        """Like `blocks`, but int16 where that is exact and quicker."""
-        return self._blocks(None, compact=True)
+    def _read(self) -> Iterator[Track | Samples]:
+        """The first track, and then the audio."""
+        stream, seen = self._stream, bytearray()
+        header = extents.read_header(stream, seen)
+        if header and (track := self._uncompressed(header)):
+            yield track
+            yield from self._read_uncompressed(header, track)
+            return
+        if not is_file(stream) or stream.tell() != len(seen):
+            stream = self._stack.enter_context(_copy(seen, stream))
+        if seen.startswith(b"OggS"):
+            yield from self._read_ogg(stream)
+            return
+        yield from self._read_compressed(stream)
+        if header and not header.is_guess:
+            stream.seek(len(header.data))
+            stream.seek(header.size + -header.size % header.chunks.align, io.SEEK_CUR)
+            if self._pass_tags(stream, header):
+                self.damage.overrun = True
 
-    def _blocks(self, samples: int | None, compact: bool) -> Iterator[NDArray[Any]]:
-        samples = samples or max(_BLOCK // self.channels, 1)
-        left = _ENDLESS if self.length is None else self.length
-        while len(block := self._read(min(samples, left), compact)):
-            left -= len(block)
-            yield block
+    def _uncompressed(self, header: extents.Header) -> Track | None:
+        """FFmpeg names the coding, and the bytes then go from the file to its decoder."""
+        with contextlib.suppress(RtvqError):  # the file may describe its samples after them
+            track = self._stack.enter_context(open_track(io.BytesIO(header.data + _ROOM)))
+            if track.sample_bytes:
+                stride = track.sample_bytes * track.channels
+                track.length = None if header.is_guess else header.size // stride
+                return track
+        return None
+
+    def _read_uncompressed(self, header: extents.Header, track: Track) -> Iterator[Samples]:
+        """A header's size counts only if tags, another file or nothing come after so much."""
+        stream, stride = self._stream, (track.sample_bytes or 1) * track.channels
+        step = RUN // track.channels * stride
+        size, count, data = header.size, 0, b""
+        while True:
+            while count < size and (more := stream.read(min(step - len(data), size - count))):
+                data, count = data + more, count + len(more)
+                whole = len(data) - len(data) % stride
+                if whole:
+                    yield track.decode_bytes(data[:whole])
+                data = data[whole:]
+            if count < size:
+                break
+            padding = stream.read(-size % header.chunks.align)
+            after = self._pass_tags(stream, header, padding)
+            if not after:
+                return
+            if extents.starts_a_file(after.lstrip(b"\0")):
+                yield from self._read_joined(bytearray(after.lstrip(b"\0")))
+                return
+            data, count, size = data + after, count + len(after), size + _WRAP
+        if header.is_guess:
+            return
+        if size == header.size:
+            self.damage.cut_at = self._done
+        else:
+            stated = header.size // stride / self.sample_rate
+            self.damage.note(f"its header gives {stated:.3f} s, and what follows was read as audio")
+
+    def _pass_tags(
+        self, stream: io.BufferedIOBase, header: extents.Header, padding: bytes = b""
+    ) -> bytes:
+        """Read past any tags, and return the first bytes of what is not one."""
+        head = padding + stream.read(24)
+        while not extents.starts_a_file(head[len(padding) :]):
+            # Some writers leave out the byte that pads an odd size.
+            offset = 0 if padding[:1].strip(b"\0") else len(padding)
+            if (size := extents.tag_size(head[offset:], header)) is None:
+                return head if len(head) - len(padding) >= 8 else b""
+            end = offset + size
+            head += stream.read(max(end + 24 - len(head), 0))
+            if len(head) + header.chunks.align <= end:
+                self.damage.note("it ends in the middle of a tag, or its header's size is wrong")
+            head, padding = head[end:], b""
+        return head
+
+    def _read_joined(self, seen: bytearray) -> Iterator[Samples]:
+        header = extents.read_header(self._stream, seen)
+        track = header and self._uncompressed(header)
+        if header and track and (track.sample_rate, track.channels) == self._shape:
+            yield from self._read_uncompressed(header, track)
+        else:
+            self.damage.note("another kind of audio is joined to its end, and was left out")
+
+    def _read_ogg(self, file: io.BufferedIOBase) -> Iterator[Track | Samples]:
+        """Each link of a chain is opened on its own, as it has its own codec and padding."""
+        links = extents.walk_ogg(file)
+        if len(links.starts) == 1:
+            yield from self._read_compressed(file)
+        else:
+            for start, end in zip(links.starts, [*links.starts[1:], None], strict=True):
+                file.seek(start)
+                with _copy(b"", file, end and end - start) as link:
+                    yield from self._read_compressed(link)
+        if links.is_cut:
+            self.damage.cut_at = self._done
+        if links.has_hole and not self.damage.gaps:
+            self.damage.note("some of its pages are missing")
+
+    def _read_compressed(self, file: io.BufferedIOBase) -> Generator[Track | Samples, None, None]:
+        start, size = 0, file.seek(0, io.SEEK_END)
+        while True:
+            try:
+                with open_track(file, start) as track:
+                    yield track
+                    rest = yield from track.runs(self.damage, self._shape, self._done)
+            except RtvqError:
+                if not self._done:
+                    raise
+                file.seek(start)
+                if start + (extents.tag_size(file.read(32)) or 0) < size - 128:
+                    self.damage.overrun = True
+                return
+            if not start < rest < size:
+                return
+            start = rest
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.sample_rate, self.channels
 
 
 @contextlib.contextmanager
 def read_audio(name: Name) -> Iterator[AudioInput]:
-    """Open any file that soundfile reads, or standard input."""
+    """Open an audio file, or standard input."""
     with open_input(name) as stream, contextlib.ExitStack() as stack:
         try:
-            audio = _open(cast(io.RawIOBase, stream.raw), stack)
-        except (soundfile.LibsndfileError, RtvqError) as error:
-            raise _unreadable(name, error) from error
-        try:
+            # Without its name, so that FFmpeg goes by what the file holds.
+            unnamed = stack.enter_context(open(stream.fileno(), "rb", closefd=False))
+            audio = AudioInput(unnamed, stack)
+        except RtvqError as error:
+            raise RtvqError(f"cannot read {input_label(name)} as audio: {error}") from error
+        with contextlib.closing(cast(Generator[object, None, None], audio._runs)):
             yield audio
-        except soundfile.LibsndfileError as error:
-            raise _unreadable(name, error) from error
 
 
-def _open(stream: io.RawIOBase, stack: contextlib.ExitStack) -> AudioInput:
-    """libsndfile would stop at a header's false length, and needs to seek in most formats."""
-    header = wav.read_header(stream)
-    if header.is_whole and (header.size is None or not stream.seekable()):
-        with soundfile.SoundFile(io.BytesIO(header.data)) as told:
-            rate, channels, depth = told.samplerate, told.channels, _LINEAR.get(told.subtype)
-        if depth is not None:
-            length = header.size and 8 * header.size // (channels * depth.bits)
-            return AudioInput(
-                rate,
-                channels,
-                depth,
-                length,
-                lambda count, _: wav.read_samples(stream, count, channels, depth),
-            )
-    if stream.seekable():
-        stream.seek(-len(header.data), io.SEEK_CUR)
-        return _through_soundfile(stream.fileno(), stack)
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    copy.write(header.data)
-    shutil.copyfileobj(stream, copy)
-    copy.seek(0)
-    return _through_soundfile(copy.fileno(), stack)
-
-
-def _through_soundfile(descriptor: int, stack: contextlib.ExitStack) -> AudioInput:
-    # libsndfile gets a descriptor of its own, since it closes one that it cannot read.
-    file = stack.enter_context(_Forwards(os.dup(descriptor)))
-    if file.format in ("WAV", "WAVEX") and os.fstat(descriptor).st_size > wav.UNKNOWN + 8:
-        raise RtvqError("it is over 4 GB, so its WAV header is wrong; convert it to RF64 or FLAC")
-
-    def read(count: int, compact: bool) -> Any:
-        dtype = "int16" if compact and file.subtype == "PCM_16" else "float32"
-        return file.read(count, dtype, always_2d=True)
-
-    length = file.frames if file.frames < _ENDLESS else None
-    depth = _DEPTHS.get(file.subtype, Depth.INT16)
-    return AudioInput(file.samplerate, file.channels, depth, length, read)
-
-
-def _unreadable(name: Name, error: Exception) -> RtvqError:
-    reason = str(getattr(error, "error_string", error)).removeprefix("Error : ").rstrip(".")
-    return RtvqError(f"cannot read {input_label(name)} as audio: {reason}")
+@contextlib.contextmanager
+def _copy(
+    start: bytes | bytearray, stream: io.BufferedIOBase, size: int | None = None
+) -> Iterator[io.BufferedIOBase]:
+    """A temporary file of `start`, and then `size` bytes of `stream` or all its rest."""
+    with tempfile.TemporaryFile() as file:
+        file.write(start)
+        if size is None:
+            shutil.copyfileobj(stream, file)
+        else:
+            for at in range(0, size, 1 << 20):
+                file.write(stream.read(min(size - at, 1 << 20)))
+        yield cast(io.BufferedIOBase, file)

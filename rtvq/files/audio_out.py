@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth, to_integers
-from rtvq.files.paths import STANDARD, Name, open_output
+from rtvq.files.paths import STANDARD, Name, is_file, open_output
+from rtvq.files.speakers import VORBIS_ORDERS
 from rtvq.files.wav import UNKNOWN, WavWriter
 
 Write: TypeAlias = Callable[[NDArray[np.float32]], None]
@@ -37,6 +38,7 @@ _SUBTYPES = {  # in order of preference
     Depth.FLOAT32: ("FLOAT", "PCM_24"),
     Depth.FLOAT64: ("DOUBLE", "PCM_24"),
 }
+_PIECE = 1 << 14  # samples; libvorbis copies each write onto the stack
 _MAX_BYTES = {"AIFF": UNKNOWN - 4096}  # libsndfile would write on, under a wrong header
 
 
@@ -60,7 +62,7 @@ def write_audio(
         raise RtvqError(f"cannot write audio to {name}: end it in one of {', '.join(_FORMATS)}")
     with open_output(name, force=force, inputs=inputs) as stream:
         if suffix == ".wav":
-            rewind = name != STANDARD and stream.seekable()
+            rewind = name != STANDARD and is_file(stream)
             writer = WavWriter(stream, sample_rate, channels, depth, rewind)
             yield writer.write
             writer.close()
@@ -82,12 +84,14 @@ def _through_soundfile(
     if (kind, subtype, channels) == ("AIFF", "PCM_S8", 1):
         subtype = "PCM_16"  # libsndfile would count the byte that pads an odd length as a sample
     bits = int(subtype[4:].lstrip("SU")) if subtype.startswith("PCM_") else None
+    order = VORBIS_ORDERS.get(channels, slice(None)) if kind == "OGG" else slice(None)
     refusal = f"cannot write {channels} channel(s) at {sample_rate} Hz as {kind}"
 
     def write(pcm: NDArray[np.float32]) -> None:
         try:
             if bits is None:
-                file.write(pcm)
+                for at in range(0, len(pcm), _PIECE):
+                    file.write(pcm[at : at + _PIECE, order])
             else:  # libsndfile would round down, and it takes an integer's highest bits
                 file.write(to_integers(pcm, bits) << (-bits % 16))
         except (soundfile.LibsndfileError, AssertionError) as error:  # it asserts a whole write
@@ -96,7 +100,7 @@ def _through_soundfile(
         if kind in _MAX_BYTES and os.fstat(stream.fileno()).st_size > _MAX_BYTES[kind]:
             raise RtvqError(f"{kind} cannot hold over 4 GB; use .wav, .flac or .caf")
 
-    if not stream.seekable():
+    if not is_file(stream):
         raise RtvqError(f"cannot write {kind} to a pipe; use .wav")
     try:
         file = soundfile.SoundFile(

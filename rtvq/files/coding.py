@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,29 @@ _NEVER = 1 << 61  # samples
 
 
 def encode_blocks(
-    blocks: Iterable[NDArray[Any]], encoder: Encoder, stream: io.BufferedIOBase, depth: Depth
+    blocks: Iterable[NDArray[Any]],
+    encoder: Encoder,
+    stream: io.BufferedIOBase,
+    depth: Depth,
+    overlap: bool = False,
 ) -> int:
-    """Write a whole `.rtvq` stream with a fresh encoder, and return its length in samples."""
+    """Write a whole `.rtvq` stream with a fresh encoder, and return its length in samples.
+
+    With `overlap`, each block is fetched while the one before is encoded, on another thread.
+    """
     writer = ContainerWriter(stream, encoder.format, depth)
     length = 0
-    for block in blocks:
-        writer.write(encoder.encode(block))
-        length += len(block)
+    pending: list[Future[bytes]] = []
+    with ThreadPoolExecutor(1) as worker:
+        for block in blocks:
+            length += len(block)
+            if overlap:
+                pending.append(worker.submit(encoder.encode, block))
+            else:
+                writer.write(encoder.encode(block))
+            if len(pending) > 1:
+                writer.write(pending.pop(0).result())
+        writer.write(b"".join(job.result() for job in pending))
     writer.write(encoder.flush(), padding=-length % FRAME)
     writer.finish()
     return length

@@ -1,4 +1,4 @@
-"""What was wrong with a `.rtvq` file, and how to say so."""
+"""What was wrong with a `.rtvq` file or an audio file, and how to say so."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +26,12 @@ class Damage:
     """The sample at which the stream stops, if its end mark is missing."""
     overrun: bool = False
     """Whether bytes follow the end mark."""
+    notes: list[str] = field(default_factory=list)
+    """Anything else, in words."""
+
+    def note(self, words: str) -> None:
+        if words not in self.notes:
+            self.notes.append(words)
 
     def __bool__(self) -> bool:
         return bool(str(self))
@@ -46,7 +52,7 @@ class Damage:
             parts.append(f"{self.bad_bytes} bytes are unusable, but no audio is lost")
         if self.overrun:
             parts.append("bytes follow the end of its audio, and were not read")
-        return "; ".join(parts)
+        return "; ".join(parts + self.notes)
 
     def _time(self, samples: int) -> str:
         return f"{samples / self.sample_rate:.3f} s"

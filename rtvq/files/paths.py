@@ -3,16 +3,41 @@
 import contextlib
 import io
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO, TypeAlias, cast
+from typing import NamedTuple, TextIO, TypeAlias, cast
 
 from rtvq.errors import RtvqError
 
 Name: TypeAlias = str | os.PathLike[str]
 STANDARD = "-"
+
+AUDIO_ENDINGS = {
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),
+    *(".flac", ".wv", ".ape", ".tta", ".dsf", ".voc", ".sph", ".ogg", ".oga", ".opus", ".mp2"),
+    *(".mp3", ".aac", ".m4a", ".m4b", ".ac3", ".amr", ".wma", ".mka", ".webm"),
+}
+_KNOWN_ENDINGS = AUDIO_ENDINGS | {
+    *(".rtvq", ".npz", ".raw", ".pcm", ".mp4", ".mov", ".mkv", ".avi", ".3gp"),
+    *(".png", ".svg", ".pdf", ".jpg", ".zip", ".txt", ".json"),
+}
+_AUDIO_START = re.compile(
+    rb"RIF[FX]|RF64|BW64|riff|FORM|caff|\.snd|fLaC|OggS|ID3|wvpk|\xff[\xe0-\xfe]|\x1aE\xdf|....ftyp",
+    re.DOTALL,
+)
+
+
+class Kind(NamedTuple):
+    """One of rtvq's own formats."""
+
+    ending: str
+    magic: bytes
+
+
+CODED, PRESET = Kind(".rtvq", b"RTVQ"), Kind(".npz", b"PK")
 
 
 def input_label(name: Name) -> str:
@@ -23,6 +48,15 @@ def input_label(name: Name) -> str:
 def output_label(name: Name) -> str:
     """What a message calls an output."""
     return "standard output" if name == STANDARD else os.fspath(name)
+
+
+def is_file(stream: io.IOBase) -> bool:
+    """Whether it can really seek. On Windows a pipe claims to."""
+    try:
+        mode = os.fstat(stream.fileno()).st_mode
+    except (OSError, AttributeError):  # it is not the system's, as a `BytesIO` is not
+        return stream.seekable()
+    return stream.seekable() and (stat.S_ISREG(mode) or stat.S_ISBLK(mode))
 
 
 @contextlib.contextmanager
@@ -37,12 +71,18 @@ def open_input(name: Name) -> Iterator[io.BufferedReader]:
 
 @contextlib.contextmanager
 def open_output(
-    name: Name, *, force: bool = False, inputs: Iterable[Name | None] = (), atomic: bool = True
+    name: Name,
+    *,
+    force: bool = False,
+    inputs: Iterable[Name | None] = (),
+    atomic: bool = True,
+    kind: Kind | None = None,
 ) -> Iterator[io.BufferedWriter]:
     """A file, or standard output, to write bytes to.
 
     A file that exists is replaced only with `force`, and never if it is one of `inputs`. If
     `atomic`, the file gets its name when the `with` block ends well, and is removed otherwise.
+    With a `kind`, neither the name nor a file that has it may be of another kind.
     """
     label = output_label(name)
     existing = _status(name, sys.stdout)
@@ -54,8 +94,10 @@ def open_output(
         sources = (_status(source, sys.stdin) for source in inputs if source is not None)
         if any(source and os.path.samestat(source, existing) for source in sources):
             raise RtvqError(f"{label} is also an input; name another output")
-        if name != STANDARD and not force:
-            raise _exists(name)
+    if kind and name != STANDARD and holds_data:
+        _check_kind(name, kind)
+    if existing and holds_data and name != STANDARD and not force:
+        raise _exists(name)
     try:
         if name != STANDARD and atomic and stat.S_ISREG(mode):
             with _replacing(name, force, existing) as stream:
@@ -69,6 +111,19 @@ def open_output(
     except OSError as error:
         error.filename = error.filename or label  # a failed write names no file
         raise
+
+
+def _check_kind(name: Name, kind: Kind) -> None:
+    """`rtvq encode -f *.flac` names a recording as its output, so `force` is not enough."""
+    for path in (Path(name), Path(os.path.realpath(name))):
+        if path.suffix.lower() in _KNOWN_ENDINGS - {kind.ending}:
+            raise RtvqError(f"{name} would not hold what its name says; end it in {kind.ending}")
+    with contextlib.suppress(FileNotFoundError), open(name, "rb") as file:
+        start = file.read(12)
+        is_ours = kind.magic.startswith(start[: len(kind.magic)])
+        may_be_damaged = path.suffix.lower() == kind.ending and not _AUDIO_START.match(start)
+        if not (is_ours or may_be_damaged):
+            raise RtvqError(f"{name} is not a {kind.ending} file, so it is not replaced")
 
 
 @contextlib.contextmanager

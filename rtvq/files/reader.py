@@ -14,7 +14,7 @@ from rtvq.files import chunks
 from rtvq.files.chunks import Chunk, Scanner
 from rtvq.files.damage import Damage
 from rtvq.files.depth import Depth
-from rtvq.files.paths import Name
+from rtvq.files.paths import Name, is_file
 from rtvq.files.writer import TABLES_PERIOD
 
 FREE_SAMPLES = 1 << 25
@@ -46,7 +46,7 @@ class ContainerReader:
         self._origin = 0
         self.size: int | None = None
         """The stream's size in bytes, unless it is a pipe."""
-        if stream.seekable():
+        if is_file(stream):
             self._origin = stream.tell()
             self.size = stream.seek(0, io.SEEK_END) - self._origin
             stream.seek(self._origin)

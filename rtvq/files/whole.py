@@ -18,7 +18,7 @@ from rtvq.errors import RtvqError
 from rtvq.files.coding import cleaning_note, decode_blocks, encode_blocks
 from rtvq.files.damage import DamagedFileError
 from rtvq.files.depth import Depth
-from rtvq.files.paths import Name, open_input, open_output
+from rtvq.files.paths import CODED, Name, open_input, open_output
 from rtvq.files.reader import ContainerReader
 
 _BLOCK = 1 << 16  # samples
@@ -48,7 +48,7 @@ def write(
     blocks = (samples[at : at + _BLOCK] for at in range(0, len(samples), _BLOCK))
     with contextlib.ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
-            file = stack.enter_context(open_output(file, force=True))
+            file = stack.enter_context(open_output(file, force=True, kind=CODED))
         encode_blocks(blocks, encoder, file, depth)
     if encoder.cleaned_samples:
         warnings.warn(cleaning_note(encoder.cleaned_samples), RuntimeWarning, stacklevel=2)

@@ -5,21 +5,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.files.audio_in import read_audio
+from rtvq.files.damage import Damage
+from rtvq.files.paths import AUDIO_ENDINGS
 
 EXCERPT = 12_000  # samples of one channel
 MOST = 1_600  # excerpts kept for training, 77 MB; a quarter as many are held back
 FEWEST = 24
 RUN = 4  # excerpts in a row that go the same way, so that held-back audio is not a mere neighbour
 SILENT = 2.0**-20  # a standard deviation of -120 dB
-
-_SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw"}
-_SUFFIXES |= {".aif", ".opus", ".oga"}
 
 Clip = tuple[NDArray[np.float32], int]
 """An excerpt and its sample rate."""
@@ -51,7 +49,7 @@ def find_audio(names: Iterable[str]) -> list[str]:
         inside = [
             str(path)
             for path in sorted(Path(name).rglob("[!.]*"))
-            if path.suffix.lower() in _SUFFIXES and path.is_file()
+            if path.suffix.lower() in AUDIO_ENDINGS and path.is_file()
         ]
         if not inside:
             raise RtvqError(f"there are no audio files in {name}")
@@ -61,10 +59,14 @@ def find_audio(names: Iterable[str]) -> list[str]:
 
 def sample(
     files: list[str], rng: np.random.Generator, report: Callable[[float], None]
-) -> tuple[list[Clip], list[Clip]]:
-    """Read the files once: (clips to train on, clips held back). `report` hears of files done."""
+) -> tuple[list[Clip], list[Clip], dict[str, Damage]]:
+    """Read the files once: (clips to train on, clips held back, what each file has lost).
+
+    `report` hears of files done.
+    """
+    damage: dict[str, Damage] = {}
     training, held_back = Reservoir(MOST), Reservoir(MOST // 4)
-    for number, clips in enumerate(_moments(files, report)):
+    for number, clips in enumerate(_moments(files, report, damage)):
         for clip in clips:
             (held_back if number // RUN % 5 == 1 else training).offer(clip, rng)
     if (count := training.offered + held_back.offered) == 0:
@@ -74,13 +76,16 @@ def sample(
             f"there is too little audio to train on: {count * EXCERPT} samples that are not "
             f"silent; give at least {FEWEST * EXCERPT} in each channel (6 s at 48 kHz)"
         )
-    return training.clips, held_back.clips
+    return training.clips, held_back.clips, damage
 
 
-def _moments(files: list[str], report: Callable[[float], None]) -> Iterator[list[Clip]]:
+def _moments(
+    files: list[str], report: Callable[[float], None], damage: dict[str, Damage]
+) -> Iterator[list[Clip]]:
     """For each stretch of time with sound in it, the channels that have some."""
     for done, name in enumerate(files):
         with read_audio(name) as audio:
+            damage[name] = audio.damage
             try:
                 Format(audio.sample_rate)
             except RtvqError as error:

@@ -126,6 +126,12 @@ def test_a_damaged_file_is_recovered_and_reported(cli, take):
         ("encode take.wav soft -f", "also an input"),
         ("encode take.wav hard -f", "also an input"),
         ("encode take.wav mine.npz -f --preset mine.npz", "also an input"),
+        ("encode take.wav other.flac -f", "end it in .rtvq"),
+        ("encode take.wav new.WAV", "end it in .rtvq"),
+        ("encode take.wav unnamed -f", "not a .rtvq file"),
+        ("encode take.wav misnamed.rtvq -f", "not a .rtvq file"),
+        ("encode take.wav link.rtvq -f", "end it in .rtvq"),
+        ("train take.wav -o other.flac -f", "end it in .npz"),
         ("encode none.wav", "none.wav: No such file"),
         ("encode take.wav none/out.rtvq", "none/out.rtvq: No such file"),
         ("encode take.wav .", "folder"),
@@ -143,11 +149,24 @@ def test_a_mistake_gives_one_line_and_changes_nothing(cli, take, line, cause):
     os.symlink("take.wav", "soft")
     os.link("take.wav", "hard")
     rtvq.Preset.default().save("mine.npz")
+    for name in ("other.flac", "unnamed", "misnamed.rtvq"):
+        soundfile.write(name, np.zeros(9), 48_000, format="FLAC")
+    os.symlink("other.flac", "link.rtvq")
     before = contents()
     status, out, err = cli(*line.split())
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert cause in err
     assert contents() == before
+
+
+@pytest.mark.parametrize("line", ["encode half.wav", "stream half.wav out.wav", "analyze half.wav"])
+def test_audio_that_is_missing_gives_status_3(cli, take, line):
+    Path("half.wav").write_bytes(Path("take.wav").read_bytes()[: 44 + 4 * 24_000])
+    status, _, err = cli(*line.split())
+    assert (status, err.count("\n")) == (3, 1)
+    assert "half.wav is damaged: it is cut short at 0.500 s" in err
+    if line.startswith("encode"):
+        assert len(rtvq.read("half.rtvq")[0]) == 24_000
 
 
 def test_standard_input_is_not_overwritten_either(cli, take, monkeypatch):

@@ -48,7 +48,7 @@ def test_help_and_info_load_nothing_slow(command, take, monkeypatch, line):
     done = subprocess.run([*command, *line.split()], input=data, capture_output=True, check=True)
     loaded = {row.split()[-1] for row in done.stderr.decode().splitlines()}
     assert "argparse" in loaded
-    assert not loaded & {"numba", "rich", "soxr", "soundfile", "sounddevice"}
+    assert not loaded & {"numba", "rich", "soxr", "soundfile", "sounddevice", "av"}
 
 
 @pytest.mark.parametrize("line", ["decode take.rtvq -", "info take.rtvq"])
@@ -71,10 +71,10 @@ def test_a_full_disk_gives_one_line_and_no_file(command, take, output):
     assert os.listdir() == ["take.rtvq"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_gives_one_line_and_no_file(command, take, endless_wav, stop):
     def listen():  # a shell's background job inherits a deaf ear to Ctrl-C
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(stop, signal.SIG_DFL)
 
     line = [*command, "encode", "-", "out.rtvq"]
     with subprocess.Popen(line, stdin=PIPE, stderr=PIPE, preexec_fn=listen) as process:
@@ -86,3 +86,9 @@ def test_a_signal_gives_one_line_and_no_file(command, take, endless_wav, stop):
         assert process.wait(30) == 128 + stop
         assert process.stderr.read() == b"rtvq: interrupted\n"
     assert os.listdir() == ["take.rtvq"]
+
+
+def test_a_huge_block_goes_to_ogg(command, take):
+    soundfile.write("long.wav", np.zeros(1 << 22, np.int16), 48_000)
+    subprocess.run([*command, "stream", "long.wav", "o.ogg", "--block", str(1 << 22)], check=True)
+    assert soundfile.info("o.ogg").frames == 1 << 22

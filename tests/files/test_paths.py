@@ -1,9 +1,10 @@
+import io
 import os
 
 import pytest
 
 from rtvq import RtvqError
-from rtvq.files.paths import open_input, open_output
+from rtvq.files.paths import is_file, open_input, open_output
 
 
 def test_a_file_gets_its_name_only_when_complete(tmp_path):
@@ -58,3 +59,13 @@ def test_a_terminal_is_refused(monkeypatch, opener, standard):
         monkeypatch.setattr(f"sys.{standard}", stream)
         with pytest.raises(RtvqError, match="is a terminal"), opener("-"):
             pass
+
+
+def test_a_pipe_that_claims_to_seek_is_a_pipe(tmp_path):
+    class Boastful(io.FileIO):
+        def seekable(self):
+            return True
+
+    source, sink = os.pipe()
+    with Boastful(source) as pipe, open(sink), Boastful(tmp_path / "file", "w") as file:
+        assert [is_file(stream) for stream in (pipe, file, io.BytesIO())] == [False, True, True]

@@ -67,7 +67,7 @@ def test_unusable_audio_gets_a_clear_error(cli, tmp_path, pcm, extra, cause):
 def test_memory_is_bounded_and_held_back_audio_is_not_trained_on(tmp_path, monkeypatch):
     monkeypatch.setattr(corpus, "MOST", 20)
     soundfile.write(tmp_path / "a.wav", whistle(30, 48_000, 2), 48_000, "FLOAT")
-    parts = corpus.sample([str(tmp_path / "a.wav")], np.random.default_rng(0), lambda _: None)
+    parts = corpus.sample([str(tmp_path / "a.wav")], np.random.default_rng(0), lambda _: None)[:2]
     training, held_back = ({samples.tobytes() for samples, _ in part} for part in parts)
     assert (len(training), len(held_back)) == (20, 5)
     assert not training & held_back

@@ -1,8 +1,6 @@
-"""Audio files in and out, with no codec between them."""
+"""Audio files out, with no codec between them."""
 
 import io
-import os
-import struct
 import wave
 
 import numpy as np
@@ -17,90 +15,6 @@ from rtvq.files.depth import Depth
 from rtvq.files.wav import WavWriter
 
 SAMPLES = np.arange(-3000, 3000, dtype="<i2").reshape(-1, 2)
-FIELDS = struct.pack("<HIIHH", 2, 48_000, 192_000, 4, 16)
-PCM_GUID = bytes.fromhex("0100000000001000800000aa00389b71")
-PLAIN = b"\1\0" + FIELDS
-EXTENSIBLE = b"\xfe\xff" + FIELDS + struct.pack("<HHI", 22, 16, 3) + PCM_GUID
-LIST = b"LIST" + struct.pack("<I", 15) + b"INFOISFT\3\0\0\0ab\0\0"
-
-
-def wav(fmt=PLAIN, before=b"", after=b"", data=SAMPLES.tobytes(), size=None):  # noqa: B008
-    body = b"WAVEfmt " + struct.pack("<I", len(fmt)) + fmt + before
-    body += b"data" + struct.pack("<I", len(data) if size is None else size)
-    total = len(body + data + after) if size is None else min(len(body) + size, 2**32 - 1)
-    return b"RIFF" + struct.pack("<I", total) + body + data + after
-
-
-@pytest.fixture(params=["file", "pipe"])
-def load(request, tmp_path):
-    """Reads a small audio file from its bytes, and gives its samples and its depth."""
-
-    def read(data):
-        if request.param == "file":
-            (name := tmp_path / "input").write_bytes(data)
-        else:
-            source, sink = os.pipe()
-            request.addfinalizer(lambda: os.close(source))
-            os.write(sink, data)
-            os.close(sink)
-            name = f"/dev/fd/{source}"
-        with read_audio(name) as audio:
-            blocks = [np.empty((0, audio.channels), np.float32), *audio.blocks(1000)]
-        return np.concatenate(blocks), audio.depth
-
-    return read
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"fmt": PLAIN + bytes(2)},
-        {"fmt": EXTENSIBLE},
-        {"before": LIST},
-        {"after": LIST},
-        {"before": LIST, "size": 2**32 - 1},  # as ffmpeg writes to a pipe
-        {"size": 0x7FFFF000},  # as sox does
-        {"size": 0},
-    ],
-    ids=str,
-)
-def test_any_wav_header_reads_like_a_plain_one(load, options):
-    assert np.array_equal(load(wav(**options))[0] * 32768, SAMPLES)
-
-
-def test_tags_after_no_samples_are_not_samples(load):
-    assert load(wav(data=b"", after=LIST))[0].shape == (0, 2)
-
-
-@pytest.mark.parametrize(
-    ("kind", "subtype", "depth"),
-    [
-        ("WAV", "PCM_U8", Depth.INT8),
-        ("WAVEX", "PCM_24", Depth.INT24),
-        ("WAV", "PCM_32", Depth.INT32),
-        ("WAV", "FLOAT", Depth.FLOAT32),
-        ("WAV", "DOUBLE", Depth.FLOAT64),
-        ("WAV", "ULAW", Depth.INT16),
-        ("RF64", "PCM_16", Depth.INT16),
-        ("FLAC", "PCM_24", Depth.INT24),
-        ("AIFF", "PCM_S8", Depth.INT8),
-        ("OGG", "VORBIS", Depth.INT16),
-        ("MP3", "MPEG_LAYER_III", Depth.INT16),
-    ],
-)
-def test_blocks_are_what_soundfile_reads_in_one_go(load, music, kind, subtype, depth):
-    soundfile.write(stream := io.BytesIO(), music(3500), 48_000, subtype, format=kind)
-    pcm, found = load(stream.getvalue())
-    expected, _ = soundfile.read(io.BytesIO(stream.getvalue()), dtype="float32")
-    np.testing.assert_allclose(pcm, expected, atol=1e-6)
-    assert found == depth
-
-
-@pytest.mark.parametrize("data", [b"", b"some text" * 20, wav()[:30], wav(fmt=bytes(16))], ids=len)
-def test_what_is_not_audio_is_refused(load, data):
-    with pytest.raises(RtvqError, match=r"cannot read .* as audio"):
-        load(data)
 
 
 @pytest.mark.parametrize("suffix", [".wav", ".aiff", ".flac"])
@@ -174,12 +88,28 @@ def test_wav_past_four_gigabytes_becomes_rf64(tmp_path):
     path.unlink()
 
 
-def test_wav_whose_length_has_wrapped_is_refused(tmp_path):
-    (path := tmp_path / "long.wav").write_bytes(wav())
-    os.truncate(path, 2**32 + len(wav()))
-    with pytest.raises(RtvqError, match="4 GB"), read_audio(path):
-        pass
-    path.unlink()
+@pytest.mark.parametrize("channels", range(3, 9))
+def test_ogg_gets_each_channel_in_its_loudspeaker(tmp_path, channels):
+    """The orders are those of the Vorbis I specification, 4.3.9, and of WAV's channel mask."""
+    vorbis, wav = {
+        3: ("L C R", "L R C"),
+        4: ("L R BL BR", "L R BL BR"),
+        5: ("L C R BL BR", "L R C BL BR"),
+        6: ("L C R BL BR LFE", "L R C LFE BL BR"),
+        7: ("L C R SL SR BC LFE", "L R C LFE BC SL SR"),
+        8: ("L C R SL SR BL BR LFE", "L R C LFE BL BR SL SR"),
+    }[channels]
+    pitches = 40 + 10 * np.arange(channels)  # low enough for the LFE
+    pcm = 0.3 * np.sin(2 * np.pi * np.outer(np.arange(48_000) / 48_000, pitches))
+    with write_audio(path := tmp_path / "out.ogg", 48_000, channels, Depth.INT16) as write:
+        write(pcm.astype(np.float32))
+    with read_audio(path) as audio:
+        again = np.concatenate(list(audio.blocks()))
+    stored, read = (
+        np.abs(np.fft.rfft(x, axis=0)).argmax(0) for x in (soundfile.read(path)[0], again)
+    )
+    assert list(stored) == [pitches[wav.split().index(name)] for name in vorbis.split()]
+    assert list(read) == list(pitches)
 
 
 def test_aiff_stops_at_its_limit(tmp_path, monkeypatch, music):
