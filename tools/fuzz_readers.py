@@ -31,7 +31,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import rtvq
-from rtvq.codec.effort import EFFORTS
+from rtvq.codec.encode.effort import EFFORTS
 from rtvq.codec.preset import _TABLES
 from rtvq.files import chunks
 from rtvq.files.reader import FREE_SAMPLES, ContainerReader

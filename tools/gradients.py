@@ -22,7 +22,7 @@ from rtvq.analysis.report import GRADIENT
 from rtvq.analysis.sign_lms import AdaptivePredictor, NewtonSignLMS, NormalisedSignLMS, SignLMS
 from rtvq.analysis.trace import trace
 from rtvq.cli.exits import run_guarded
-from rtvq.codec.layout import ORDER
+from rtvq.codec.core.layout import ORDER
 from rtvq.files.audio_in import read_audio
 from rtvq.vq.stages import Floats
 from tools.benchmark.clips import SAMPLE_RATE, load_clip, round_to_16_bits

@@ -2,7 +2,7 @@
 
 Each trial codes a fresh excerpt twice, with every number nudged one way and then the other. The
 difference is a noisy gradient, which is followed with momentum. The result is printed, to be
-copied into rtvq/codec/tuning.py and presets/recipe.toml.
+copied into rtvq/codec/encode/tuning.py and presets/recipe.toml.
 """
 
 import argparse
@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq import Decoder, Format, Preset
-from rtvq.codec.effort import Effort
-from rtvq.codec.encoding import encode_frames, new_encoder
-from rtvq.codec.layout import FRAME
-from rtvq.codec.tuning import TUNING, Tuning
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.encode.effort import Effort
+from rtvq.codec.encode.loop import encode_frames, new_encoder
+from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.native.memory import address_of
 from tools.benchmark.clips import round_to_16_bits
 from tools.benchmark.measures import distance, snr

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rtvq.analysis.sign_lms import mean_gradient
 from rtvq.analysis.trace import PIECE, Piece
+from rtvq.codec.core.layout import ORDER, TAPS
 from rtvq.codec.format import Format
-from rtvq.codec.layout import ORDER, TAPS
 
 Doubles = NDArray[np.float64]
 

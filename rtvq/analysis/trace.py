@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.decoding import decode_frames, new_decoder
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.core.pcm import FULL
+from rtvq.codec.core.predictor import MEMORY
+from rtvq.codec.decode.loop import decode_frames, new_decoder
 from rtvq.codec.encoder import Encoder
-from rtvq.codec.layout import FRAME
-from rtvq.codec.pcm import FULL
-from rtvq.codec.predictor import MEMORY
 from rtvq.native.memory import address_of
 
 PIECE = MEMORY  # samples: the decoder remembers no more of its excitation

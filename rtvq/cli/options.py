@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rtvq.codec.effort import EFFORTS
+from rtvq.codec.encode.effort import EFFORTS
 from rtvq.errors import RtvqError
 from rtvq.files.paths import STANDARD
 

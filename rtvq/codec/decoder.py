@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.coder import Coder
-from rtvq.codec.decoding import NO_BYTES, decode_frames, new_decoder
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.decode.loop import NO_BYTES, decode_frames, new_decoder
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME
 from rtvq.errors import RtvqError
 
 Payload: TypeAlias = bytes | bytearray | memoryview | NDArray[np.uint8]

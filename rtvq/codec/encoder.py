@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtvq.codec.coder import Coder
-from rtvq.codec.effort import Effort
-from rtvq.codec.encoding import encode_frames, new_encoder, set_effort
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.core.pcm import FULL
+from rtvq.codec.encode.effort import Effort
+from rtvq.codec.encode.loop import encode_frames, new_encoder, set_effort
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME
-from rtvq.codec.pcm import FULL
 from rtvq.codec.samples import as_floats, check_samples
 
 _BLOCK = 1 << 16  # samples converted at a time, so that the copy stays small and in cache

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from rtvq.codec import layout
+from rtvq.codec.core import layout
 from rtvq.codec.preset import Preset
 from rtvq.errors import RtvqError
 

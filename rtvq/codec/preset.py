@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rtvq.codec import layout
+from rtvq.codec.core import layout
 from rtvq.errors import RtvqError
 from rtvq.vq.stages import Stage
 

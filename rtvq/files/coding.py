@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rtvq.codec.core.layout import FRAME
 from rtvq.codec.decoder import Decoder
 from rtvq.codec.encoder import Encoder
-from rtvq.codec.layout import FRAME
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth
 from rtvq.files.reader import ContainerReader, Frames

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from rtvq.codec.core.layout import FRAME
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME
 from rtvq.codec.preset import Preset
 from rtvq.errors import RtvqError
 from rtvq.files import chunks

@@ -8,10 +8,10 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rtvq.codec.effort import Effort
+from rtvq.codec.core.layout import MAX_CHANNELS
+from rtvq.codec.encode.effort import Effort
 from rtvq.codec.encoder import Encoder
 from rtvq.codec.format import Format
-from rtvq.codec.layout import MAX_CHANNELS
 from rtvq.codec.preset import Preset
 from rtvq.codec.samples import check_samples
 from rtvq.errors import RtvqError

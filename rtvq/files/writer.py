@@ -2,8 +2,8 @@
 
 import io
 
+from rtvq.codec.core.layout import FRAME
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME
 from rtvq.errors import RtvqError
 from rtvq.files import chunks
 from rtvq.files.depth import Depth

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtvq.codec.layout import FRAME, MAX_CHANNEL_BYTES, MAX_CHANNELS
+from rtvq.codec.core.layout import FRAME, MAX_CHANNEL_BYTES, MAX_CHANNELS
 from rtvq.native.memory import record
 
 MAX_FRAMES = 16

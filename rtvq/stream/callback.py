@@ -12,8 +12,8 @@ import ctypes
 import numpy as np
 from numba import types
 
-from rtvq.codec.encoding import encode_frames
-from rtvq.codec.layout import FRAME
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.encode.loop import encode_frames
 from rtvq.native import clock, ring
 from rtvq.native.compile import callback, inline, kernel
 from rtvq.native.foreign import pointer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.effort import Effort
+from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.stream.file_driver import drive
 from rtvq.stream.guard import MONITORING

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike, NDArray
 
-from rtvq.codec.layout import FRAME
+from rtvq.codec.core.layout import FRAME
 from rtvq.codec.samples import as_floats, check_samples
 from rtvq.errors import RtvqError
 from rtvq.native.compile import typed_entry

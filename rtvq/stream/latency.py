@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rtvq.codec.effort import Effort
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME
 from rtvq.errors import RtvqError
 from rtvq.stream.deadlines import SAFE_LOAD, Timing, read_timing, time_loop
 from rtvq.stream.devices import Route

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtvq.codec.decoding import DECODER, decode_frames
-from rtvq.codec.layout import FRAME
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.decode.loop import DECODER, decode_frames
 from rtvq.native.atomics import ATOMIC, load_acquire
 from rtvq.native.compile import kernel
 from rtvq.native.memory import Record, record, record_at

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.decoder import Payload
-from rtvq.codec.effort import Effort
+from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.stream import guard

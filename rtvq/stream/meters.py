@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtvq.codec.layout import FRAME
-from rtvq.codec.pcm import FAINT, FULL
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.core.pcm import FAINT, FULL
 from rtvq.native.compile import kernel
 from rtvq.native.memory import Array, Record, record
 from rtvq.native.vector import greatest, load, maximum, minimum, store, total, where, zeros

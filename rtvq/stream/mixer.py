@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtvq.codec.layout import FRAME
+from rtvq.codec.core.layout import FRAME
 from rtvq.native.atomics import ATOMIC, load_acquire
 from rtvq.native.compile import kernel
 from rtvq.native.memory import Record, record

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from rtvq.codec.core.layout import FRAME
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME
 from rtvq.files.writer import ContainerWriter
 
 FILE_INTERVAL = 0.25  # seconds between writes, and so the most that a killed process loses

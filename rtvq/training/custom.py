@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtvq.codec.core.layout import FRAME, MAX_CHANNEL_BYTES, MIN_CHANNEL_BYTES
 from rtvq.codec.decoder import Decoder
 from rtvq.codec.encoder import Encoder
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME, MAX_CHANNEL_BYTES, MIN_CHANNEL_BYTES
 from rtvq.codec.preset import Preset
 from rtvq.training.corpus import Clip
 from rtvq.training.fit import Excerpt, observe_all, recentre, refit, strides

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtvq.codec.core.layout import DIMENSION, LISTED_DEPTH, MAX_DEPTH, RESTARTS, VECTORS
 from rtvq.codec.format import Format
-from rtvq.codec.layout import DIMENSION, LISTED_DEPTH, MAX_DEPTH, RESTARTS, VECTORS
 from rtvq.codec.preset import Preset
 from rtvq.training.observe import Observations, observe
 from rtvq.vq.stages import Stage

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.encoding import ENCODER, encode_frames, new_encoder
-from rtvq.codec.filters import respond
+from rtvq.codec.core.layout import DIMENSION, FRAME, ORDER, VECTORS
+from rtvq.codec.encode.filters import respond
+from rtvq.codec.encode.loop import ENCODER, encode_frames, new_encoder
 from rtvq.codec.format import Format
-from rtvq.codec.layout import DIMENSION, FRAME, ORDER, VECTORS
 from rtvq.native.compile import entry, inline
 from rtvq.native.memory import Array, Record, address_of, record_at
 from rtvq.native.vector import Vector, load, ramp, total, where

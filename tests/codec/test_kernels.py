@@ -7,8 +7,9 @@ import pytest
 from scipy import linalg, signal
 
 import rtvq
-from rtvq.codec import allpole, concealment
-from rtvq.codec.tables import tables_of
+from rtvq.codec.core import allpole
+from rtvq.codec.core.tables import tables_of
+from rtvq.codec.decode import concealment
 from rtvq.native.compile import entry
 from rtvq.native.memory import allocate
 from rtvq.native.vector import load, store

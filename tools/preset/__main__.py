@@ -9,7 +9,7 @@ import numpy as np
 from rich.progress import track
 
 from rtvq import Preset
-from rtvq.codec.layout import MAX_CHANNEL_BYTES, MIN_CHANNEL_BYTES
+from rtvq.codec.core.layout import MAX_CHANNEL_BYTES, MIN_CHANNEL_BYTES
 from rtvq.training.fit import Excerpt, observe_all, refit, strides
 from tools.benchmark.clips import SAMPLE_RATE
 from tools.material import Material

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec import layout
-from rtvq.codec.layout import DIMENSION, ORDER, TAPS, VECTORS
+from rtvq.codec.core import layout
+from rtvq.codec.core.layout import DIMENSION, ORDER, TAPS, VECTORS
 from rtvq.codec.preset import Preset, stage_tables
 from rtvq.vq.stages import Stage, plain_stage
 from rtvq.vq.training import fit_stages

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rtvq.codec import predictor
-from rtvq.codec.codebook import excitation_of
-from rtvq.codec.frame import FIELDS, FINE, TOP_GAIN, follow_gain
-from rtvq.codec.layout import FRAME, ORDER
+from rtvq.codec.core import predictor
+from rtvq.codec.core.codebook import excitation_of
+from rtvq.codec.core.frame import FIELDS, FINE, TOP_GAIN, follow_gain
+from rtvq.codec.core.layout import FRAME, ORDER
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import Vector, load, store, zeros

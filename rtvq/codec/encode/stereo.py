@@ -7,13 +7,13 @@ keep equal shares, and each is coded as it would be alone.
 
 import numpy as np
 
-from rtvq.codec.allpole import PAD
-from rtvq.codec.filters import convolve
-from rtvq.codec.frame import SHARES, first_share
-from rtvq.codec.layout import FRAME, LINK_BITS
-from rtvq.codec.predictor import TINY
-from rtvq.codec.settings import SPAN
-from rtvq.codec.shaping import log2
+from rtvq.codec.core.allpole import PAD
+from rtvq.codec.core.frame import SHARES, first_share
+from rtvq.codec.core.layout import FRAME, LINK_BITS
+from rtvq.codec.core.predictor import TINY
+from rtvq.codec.encode.filters import convolve
+from rtvq.codec.encode.settings import SPAN
+from rtvq.codec.encode.shaping import log2
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import Vector, first_set, fma, least, load, splat, total

@@ -6,7 +6,7 @@ rounding here, so the order of operations is that of docs/format.md.
 
 import numpy as np
 
-from rtvq.codec.layout import FRAME, GRID, ORDER
+from rtvq.codec.core.layout import FRAME, GRID, ORDER
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Array, Record
 from rtvq.native.vector import (

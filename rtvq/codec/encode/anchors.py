@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rtvq.codec.frame import MODULUS, lowest_gain
-from rtvq.codec.layout import FRAME
-from rtvq.codec.limiter import EXPIRED, TRUSTED, WINDOW
-from rtvq.codec.predictor import REFIT
+from rtvq.codec.core.frame import MODULUS, lowest_gain
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.core.predictor import REFIT
+from rtvq.codec.decode.limiter import EXPIRED, TRUSTED, WINDOW
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (

@@ -10,8 +10,8 @@ receive the same frames forget their differences at a fixed rate.
 
 import numpy as np
 
-from rtvq.codec.allpole import HALF, PAD, PADDED, SIGNAL, fit, synthesise
-from rtvq.codec.layout import FRAME, GRID, ORDER, TAPS
+from rtvq.codec.core.allpole import HALF, PAD, PADDED, SIGNAL, fit, synthesise
+from rtvq.codec.core.layout import FRAME, GRID, ORDER, TAPS
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import (

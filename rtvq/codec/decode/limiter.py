@@ -11,7 +11,7 @@ and it fades to nothing. anchors.py allows for that fade, which makes WINDOW hol
 
 import numpy as np
 
-from rtvq.codec.layout import FRAME
+from rtvq.codec.core.layout import FRAME
 from rtvq.native.compile import inline
 from rtvq.native.memory import Record, Scalar, record
 from rtvq.native.vector import Vector, convert, greatest, maximum, minimum, ramp

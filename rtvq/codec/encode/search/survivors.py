@@ -6,10 +6,10 @@ the rows of `H` and to what is left of the ideal vector; the next codebook then 
 
 import numpy as np
 
-from rtvq.codec import codebook
-from rtvq.codec.layout import DIMENSION, FRAME
-from rtvq.codec.tables import ENTRY, NORM
-from rtvq.codec.tags import PARENT, WORST, tag, tag_of
+from rtvq.codec.core import codebook
+from rtvq.codec.core.layout import DIMENSION, FRAME
+from rtvq.codec.core.tables import ENTRY, NORM
+from rtvq.codec.encode.search.tags import PARENT, WORST, tag, tag_of
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rtvq.codec.anchors import ANCHORS
-from rtvq.codec.channel import CHANNEL
-from rtvq.codec.layout import FRAME
-from rtvq.codec.search import PROBLEM
-from rtvq.codec.shaping import SHAPER
+from rtvq.codec.core.channel import CHANNEL
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.encode.anchors import ANCHORS
+from rtvq.codec.encode.search.beam import PROBLEM
+from rtvq.codec.encode.shaping import SHAPER
 from rtvq.native.memory import record
 
 SOURCE = record(

@@ -3,19 +3,20 @@
 import numpy as np
 from numba import types
 
-from rtvq.codec import anchors, bits, channel, codebook, frame, predictor, quantise, shaping, stereo
-from rtvq.codec.allpole import PAD
-from rtvq.codec.effort import EFFORTS, Effort, check_effort
+from rtvq.codec.core import bits, channel, codebook, frame, predictor
+from rtvq.codec.core.allpole import PAD
+from rtvq.codec.core.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
+from rtvq.codec.core.pcm import get_frames
+from rtvq.codec.core.tables import tables_of
+from rtvq.codec.encode import anchors, quantise, shaping, stereo
+from rtvq.codec.encode.effort import EFFORTS, Effort, check_effort
+from rtvq.codec.encode.search.beam import SEARCH
+from rtvq.codec.encode.search.candidates import BOOKS, lay_out
+from rtvq.codec.encode.settings import SETTINGS, configure
+from rtvq.codec.encode.source import SOURCE
+from rtvq.codec.encode.target import pose, review
+from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.format import Format
-from rtvq.codec.front import BOOKS, lay_out
-from rtvq.codec.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
-from rtvq.codec.pcm import get_frames
-from rtvq.codec.search import SEARCH
-from rtvq.codec.settings import SETTINGS, configure
-from rtvq.codec.source import SOURCE
-from rtvq.codec.tables import tables_of
-from rtvq.codec.target import pose, review
-from rtvq.codec.tuning import TUNING, Tuning
 from rtvq.native.compile import inline, kernel, typed_entry
 from rtvq.native.memory import Array, Record, address_of, allocate, record, record_at
 from rtvq.native.vector import Vector, greatest, load, store

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtvq.codec.layout import MAX_CHANNEL_BYTES, MAX_CHANNELS
+from rtvq.codec.core.layout import MAX_CHANNEL_BYTES, MAX_CHANNELS
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import as_bits, convert, load, ramp, splat, store

@@ -1,6 +1,6 @@
 """Short filters on one frame, for the encoder alone: they may round as the processor likes."""
 
-from rtvq.codec.layout import FRAME, ORDER
+from rtvq.codec.core.layout import FRAME, ORDER
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array
 from rtvq.native.vector import LANES, Vector, delay, fma, load, peek, zeros

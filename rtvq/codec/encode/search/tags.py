@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtvq.codec.layout import MAX_WIDTH
+from rtvq.codec.core.layout import MAX_WIDTH
 from rtvq.native.compile import inline
 from rtvq.native.vector import LANES, Vector, permute, ramp, reinterpret
 

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from rtvq.codec import layout
-from rtvq.codec.layout import ENVELOPES, GRID, MAX_DEPTH, MAX_STAGES, ORDER, TAPS, VECTORS
+from rtvq.codec.core import layout
+from rtvq.codec.core.layout import ENVELOPES, GRID, MAX_DEPTH, MAX_STAGES, ORDER, TAPS, VECTORS
 from rtvq.codec.preset import Preset
 from rtvq.native.memory import Record, allocate, record
 

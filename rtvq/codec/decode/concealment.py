@@ -7,8 +7,8 @@ it into output, so the waveform carries on through the gap, and out of it.
 
 import numpy as np
 
-from rtvq.codec.layout import FRAME
-from rtvq.codec.predictor import MEMORY, TINY
+from rtvq.codec.core.layout import FRAME
+from rtvq.codec.core.predictor import MEMORY, TINY
 from rtvq.native.compile import kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import Vector, load, reverse, store, total, zeros

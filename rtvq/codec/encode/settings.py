@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from rtvq.codec.allpole import HALF
-from rtvq.codec.effort import DEEP, EFFORTS, Effort
+from rtvq.codec.core.allpole import HALF
+from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
+from rtvq.codec.encode.effort import DEEP, EFFORTS, Effort
+from rtvq.codec.encode.tuning import KNOTS, Tuning
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
-from rtvq.codec.tuning import KNOTS, Tuning
 from rtvq.native.memory import Record, record
 
 SPAN = 4 * GRID  # samples that one look at the spectrum takes in

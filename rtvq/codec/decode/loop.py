@@ -3,12 +3,13 @@
 import numpy as np
 from numba import types
 
-from rtvq.codec import channel, concealment, frame, limiter, predictor
-from rtvq.codec.codebook import WORKSPACE, list_words
+from rtvq.codec.core import channel, frame, predictor
+from rtvq.codec.core.codebook import WORKSPACE, list_words
+from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
+from rtvq.codec.core.pcm import put_frames
+from rtvq.codec.core.tables import TABLES, tables_of
+from rtvq.codec.decode import concealment, limiter
 from rtvq.codec.format import Format
-from rtvq.codec.layout import FRAME, MAX_CHANNELS
-from rtvq.codec.pcm import put_frames
-from rtvq.codec.tables import TABLES, tables_of
 from rtvq.native.compile import inline, kernel, typed_entry
 from rtvq.native.memory import Array, Record, address_of, allocate, record, record_at
 from rtvq.native.vector import store

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtvq.codec.layout import FRAME
+from rtvq.codec.core.layout import FRAME
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array
 from rtvq.native.vector import (

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from rtvq.codec import predictor, search, shaping
-from rtvq.codec.allpole import PAD
-from rtvq.codec.filters import convolve, respond, spill
-from rtvq.codec.layout import FRAME, ORDER, RESTARTS
-from rtvq.codec.settings import SPAN
-from rtvq.codec.tags import WORST
+from rtvq.codec.core import predictor
+from rtvq.codec.core.allpole import PAD
+from rtvq.codec.core.layout import FRAME, ORDER, RESTARTS
+from rtvq.codec.encode import shaping
+from rtvq.codec.encode.filters import convolve, respond, spill
+from rtvq.codec.encode.search import beam as search
+from rtvq.codec.encode.search.tags import WORST
+from rtvq.codec.encode.settings import SPAN
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, Scalar
 from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, total, window

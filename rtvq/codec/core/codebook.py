@@ -7,8 +7,8 @@ From its lowest bit up, a code holds a sign and an index for each stage in turn.
 
 import numpy as np
 
-from rtvq.codec.layout import DIMENSION, FRAME, LISTED_DEPTH
-from rtvq.codec.tables import ENTRY
+from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH
+from rtvq.codec.core.tables import ENTRY
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import (

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from rtvq.codec import anchors, frame, search
-from rtvq.codec.frame import MODULUS, TOP_GAIN
-from rtvq.codec.layout import DIMENSION, ENVELOPES, FRAME, MAX_DEPTH, VECTORS
-from rtvq.codec.tags import WORST
+from rtvq.codec.core import frame
+from rtvq.codec.core.frame import MODULUS, TOP_GAIN
+from rtvq.codec.core.layout import DIMENSION, ENVELOPES, FRAME, MAX_DEPTH, VECTORS
+from rtvq.codec.encode import anchors
+from rtvq.codec.encode.search import beam as search
+from rtvq.codec.encode.search.tags import WORST
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import (

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rtvq.codec.front import BINS, BINS_PER_UNIT, FRONT_SIZE
-from rtvq.codec.layout import DIMENSION, FRAME, LISTED_DEPTH
-from rtvq.codec.tags import WORST, tag
+from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH
+from rtvq.codec.encode.search.candidates import BINS, BINS_PER_UNIT, FRONT_SIZE
+from rtvq.codec.encode.search.tags import WORST, tag
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (

@@ -7,10 +7,10 @@ plain minimum picks the winner, and each lane keeps the best of one class of can
 
 import numpy as np
 
-from rtvq.codec.layout import DIMENSION, FRAME, LISTED_DEPTH, VECTORS
-from rtvq.codec.scan import HEARD, hear, scan
-from rtvq.codec.survivors import SURVIVORS, descend
-from rtvq.codec.tags import PARENT, WORST, scatter, tag_of
+from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH, VECTORS
+from rtvq.codec.encode.search.scan import HEARD, hear, scan
+from rtvq.codec.encode.search.survivors import SURVIVORS, descend
+from rtvq.codec.encode.search.tags import PARENT, WORST, scatter, tag_of
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (

@@ -7,8 +7,8 @@ attack an envelope and a restart of the predictor.
 
 import numpy as np
 
-from rtvq.codec.bits import read, write
-from rtvq.codec.layout import (
+from rtvq.codec.core.bits import read, write
+from rtvq.codec.core.layout import (
     CEILING_BITS,
     ENVELOPE_BITS,
     GAIN_BITS,

@@ -8,11 +8,11 @@ to a compressed, tilted copy of the input's spectrum.
 
 import numpy as np
 
-from rtvq.codec.allpole import HIGHEST, LOWEST, SIGNAL, fit, synthesise
-from rtvq.codec.filters import convolve, integrate, spill
-from rtvq.codec.layout import FRAME, GRID, ORDER
-from rtvq.codec.predictor import TINY
-from rtvq.codec.settings import EMPHASIS, SPAN
+from rtvq.codec.core.allpole import HIGHEST, LOWEST, SIGNAL, fit, synthesise
+from rtvq.codec.core.layout import FRAME, GRID, ORDER
+from rtvq.codec.core.predictor import TINY
+from rtvq.codec.encode.filters import convolve, integrate, spill
+from rtvq.codec.encode.settings import EMPHASIS, SPAN
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, record
 from rtvq.native.vector import (

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from rtvq.codec.layout import (
+from rtvq.codec.core.layout import (
     DIMENSION,
     ENVELOPES,
     LISTED_DEPTH,
@@ -21,7 +21,7 @@ from rtvq.codec.layout import (
     RESTARTS,
     VECTORS,
 )
-from rtvq.codec.tables import ROWS, TABLES
+from rtvq.codec.core.tables import ROWS, TABLES
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import LANES
 

@@ -1,0 +1,1 @@
+"""What both ends run: the frame and its bits, the codebooks and the predictor."""

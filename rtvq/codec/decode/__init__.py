@@ -1,0 +1,1 @@
+"""The decoder's loop, its concealment and its limiter."""
