@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 import rtvq
-from rtvq.stream.deadlines import read_timing
-from rtvq.stream.tune import synthesise
+from rtvq.measure.deadlines import read_timing
+from rtvq.measure.tune import synthesise
 
 FORMAT = rtvq.Format(48_000, 2)
 TUNE = 4  # seconds

@@ -1,6 +1,6 @@
 """The `rtvq` command.
 
-Each command is a module here, with its help as its docstring, `add_arguments(parser)` and
+Each command is a module in `commands`, with its help as its docstring, `add_arguments(parser)` and
 `run(args) -> int`. It imports what is slow to load inside `run`, so that `--help` is quick.
 """
 
@@ -50,7 +50,7 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     parser.add_argument("--version", action="version", version=f"rtvq {rtvq.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        module = importlib.import_module(f"rtvq.cli.{name}")
+        module = importlib.import_module(f"rtvq.cli.commands.{name}")
         text = module.__doc__ or ""
         command = commands.add_parser(name, help=text.partition("\n")[0], description=text)
         module.add_arguments(command)

@@ -3,7 +3,7 @@
 import argparse
 
 from rtvq.cli import options
-from rtvq.stream.devices import Direction
+from rtvq.stream.drivers.devices import Direction
 from rtvq.stream.options import LISTENS
 
 

@@ -18,8 +18,9 @@ from rtvq.native import clock, ring
 from rtvq.native.compile import callback, inline, kernel
 from rtvq.native.foreign import pointer
 from rtvq.native.memory import Record, array_at, record, record_at
-from rtvq.stream import guard, inbox, link, meters, mixer, outbox, probe, timing
+from rtvq.stream import link
 from rtvq.stream.batch import ARRIVED, BATCH, MAX_SAMPLES, SAMPLES
+from rtvq.stream.stages import guard, inbox, meters, mixer, outbox, probe, timing
 
 ULONG = types.uint32 if ctypes.sizeof(ctypes.c_ulong) == 4 else types.uint64  # 32 bits on Windows
 

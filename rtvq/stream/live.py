@@ -12,13 +12,13 @@ from rtvq.codec.decoder import Payload
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
-from rtvq.stream import guard
 from rtvq.stream.batch import ARRIVED, LOST
-from rtvq.stream.devices import Direction, choose_route
-from rtvq.stream.inbox import Inbox
+from rtvq.stream.drivers.devices import Direction, choose_route
+from rtvq.stream.drivers.portaudio import POLL, DeviceStream, list_devices
 from rtvq.stream.loop import Loop
 from rtvq.stream.options import DEFAULT_BUFFER, DeviceName, Listen
-from rtvq.stream.portaudio import POLL, DeviceStream, list_devices
+from rtvq.stream.stages import guard
+from rtvq.stream.stages.inbox import Inbox
 
 
 class Live(Loop):

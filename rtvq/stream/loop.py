@@ -14,12 +14,13 @@ from rtvq.errors import RtvqError
 from rtvq.native import clock
 from rtvq.native.memory import address_of, allocate, touch
 from rtvq.native.ring import Ring
-from rtvq.stream import guard, inbox, link, meters, mixer
+from rtvq.stream import link
 from rtvq.stream.batch import MAX_FRAMES, MAX_SAMPLES
 from rtvq.stream.callback import LOOP, callback_address
 from rtvq.stream.options import LISTENS, MAX_BUFFER, Listen
-from rtvq.stream.outbox import Outbox
-from rtvq.stream.probe import Probe
+from rtvq.stream.stages import guard, inbox, meters, mixer
+from rtvq.stream.stages.outbox import Outbox
+from rtvq.stream.stages.probe import Probe
 from rtvq.stream.statistics import Statistics, read_statistics
 
 QUEUE = 30.0  # seconds of packets that the outbox and the inbox hold, at least

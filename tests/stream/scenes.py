@@ -13,11 +13,11 @@ import numpy as np
 
 import rtvq
 from rtvq.files.writer import ContainerWriter
-from rtvq.stream.devices import choose_route
-from rtvq.stream.guard import PLAYING
+from rtvq.measure.tune import synthesise
+from rtvq.stream.drivers.devices import choose_route
+from rtvq.stream.drivers.portaudio import DeviceStream, list_devices
 from rtvq.stream.loop import Loop
-from rtvq.stream.portaudio import DeviceStream, list_devices
-from rtvq.stream.tune import synthesise
+from rtvq.stream.stages.guard import PLAYING
 
 FMT = rtvq.Format(48_000, 1)
 PAYLOAD = rtvq.Encoder(FMT).encode(synthesise(1, 48_000, 1))

@@ -6,8 +6,8 @@ import types
 import pytest
 
 import rtvq
-from rtvq.stream import portaudio
-from rtvq.stream.devices import WASAPI, Device, choose_route
+from rtvq.stream.drivers import portaudio
+from rtvq.stream.drivers.devices import WASAPI, Device, choose_route
 
 WINDOWS = [
     Device(0, "Microphone (USB)", "MME", 1, 0, 44_100, ("input",)),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rtvq
-from rtvq.stream.file_driver import drive, stream
+from rtvq.stream.drivers.files import drive, stream
 from rtvq.stream.loop import Loop
 
 MONO, STEREO = rtvq.Format(48_000, 1), rtvq.Format(48_000, 2)

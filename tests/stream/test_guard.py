@@ -5,9 +5,9 @@ import pytest
 
 import rtvq
 from rtvq.stream.batch import ARRIVED
-from rtvq.stream.file_driver import drive
-from rtvq.stream.guard import MONITORING, PLAYING
+from rtvq.stream.drivers.files import drive
 from rtvq.stream.loop import Loop
+from rtvq.stream.stages.guard import MONITORING, PLAYING
 
 RATE = 48_000
 MONO = rtvq.Format(RATE, 1)

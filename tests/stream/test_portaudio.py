@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import rtvq
-from rtvq.stream import portaudio
+from rtvq.stream.drivers import portaudio
 
 
 def test_sounddevice_still_has_them():

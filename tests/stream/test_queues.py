@@ -12,7 +12,7 @@ import rtvq
 from rtvq.stream import loop as loop_module
 from rtvq.stream import recorder as recorder_module
 from rtvq.stream.batch import ARRIVED, LOST
-from rtvq.stream.file_driver import drive
+from rtvq.stream.drivers.files import drive
 from rtvq.stream.loop import Loop
 from rtvq.stream.recorder import Recorder
 

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             inputs=(args.input, args.preset),
         ) as write:
             from rtvq.files.coding import cleaning_note  # a mistake is reported before Numba loads
-            from rtvq.stream.file_driver import stream
+            from rtvq.stream.drivers.files import stream
             from rtvq.stream.loop import Loop
 
             loop = Loop(fmt, args.effort, args.listen, args.loss)

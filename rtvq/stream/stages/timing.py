@@ -7,7 +7,7 @@ from rtvq.native.clock import CLOCK
 from rtvq.native.compile import kernel
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import reinterpret, splat
-from rtvq.stream.meters import MEMORY
+from rtvq.stream.stages.meters import MEMORY
 
 # A time's bin is the exponent and the first five fraction bits of its float32 nanoseconds.
 _SHIFT = 23 - 5

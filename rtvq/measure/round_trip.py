@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.errors import RtvqError
-from rtvq.stream.devices import Route
-from rtvq.stream.file_driver import drive
-from rtvq.stream.guard import Protection
+from rtvq.stream.drivers.devices import Route
+from rtvq.stream.drivers.files import drive
+from rtvq.stream.drivers.portaudio import POLL, DeviceStream
 from rtvq.stream.loop import Loop
-from rtvq.stream.portaudio import POLL, DeviceStream
+from rtvq.stream.stages.guard import Protection
 
 LEVEL = 0.05  # the bursts' peak: -26 dBFS
 HISS = 1e-4

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import rtvq
-from rtvq.stream.deadlines import read_timing, time_loop
+from rtvq.measure.deadlines import read_timing, time_loop
+from rtvq.measure.round_trip import BURST, LEVEL, find
 from rtvq.stream.loop import Loop
-from rtvq.stream.round_trip import BURST, LEVEL, find
 
 RANDOM = np.random.default_rng(1)
 PROBE = RANDOM.uniform(-LEVEL, LEVEL, BURST).astype(np.float32)

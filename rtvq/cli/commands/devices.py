@@ -4,7 +4,7 @@ import argparse
 import contextlib
 
 from rtvq.errors import RtvqError
-from rtvq.stream.devices import DIRECTIONS, choose_route
+from rtvq.stream.drivers.devices import DIRECTIONS, choose_route
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def run(args: argparse.Namespace) -> int:
     from rich.console import Console
     from rich.table import Table
 
-    from rtvq.stream.portaudio import list_devices
+    from rtvq.stream.drivers.portaudio import list_devices
 
     devices = list_devices()
     if not devices:

@@ -10,11 +10,11 @@ import json
 from typing import TYPE_CHECKING
 
 from rtvq.cli import latency_plot, listening, options
-from rtvq.stream.devices import choose_route
+from rtvq.stream.drivers.devices import choose_route
 
 if TYPE_CHECKING:
-    from rtvq.stream.deadlines import Timing
-    from rtvq.stream.latency import DeviceReport, Report
+    from rtvq.measure.deadlines import Timing
+    from rtvq.measure.latency import DeviceReport, Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rtvq.analysis.plotting import saved_figure
-    from rtvq.stream.portaudio import list_devices
+    from rtvq.stream.drivers.portaudio import list_devices
 
     route, rate, channels = None, 48_000, 2
     if args.input is not None or args.output is not None:
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     )
     plot = args.plot and saved_figure(args.plot, latency_plot.SIZE, args.force)
     with plot or contextlib.nullcontext() as figure:
-        from rtvq.stream.latency import measure
+        from rtvq.measure.latency import measure
 
         report = measure(fmt, args.effort, route, args.period, args.repeats, args.seconds)
         if figure:

@@ -9,12 +9,12 @@ from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
-from rtvq.stream.deadlines import SAFE_LOAD, Timing, read_timing, time_loop
-from rtvq.stream.devices import Route
+from rtvq.measure.deadlines import SAFE_LOAD, Timing, read_timing, time_loop
+from rtvq.measure.round_trip import RoundTrip, measure_device, measure_loop
+from rtvq.measure.tune import synthesise
+from rtvq.stream.drivers.devices import Route
 from rtvq.stream.loop import Loop
 from rtvq.stream.options import check_period
-from rtvq.stream.round_trip import RoundTrip, measure_device, measure_loop
-from rtvq.stream.tune import synthesise
 
 PERIODS = (16, 32, 48, 64, 128, 256, 441, 480, 512)
 USUAL_PERIOD = 64

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from rtvq.errors import RtvqError
-from rtvq.stream.devices import ALSA, DIRECTIONS, JACK, WASAPI, Device, Route
+from rtvq.stream.drivers.devices import ALSA, DIRECTIONS, JACK, WASAPI, Device, Route
 from rtvq.stream.options import check_period
 
 if TYPE_CHECKING:  # listing devices does not wait for Numba

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
-from rtvq.stream.file_driver import drive
-from rtvq.stream.guard import MONITORING
+from rtvq.stream.drivers.files import drive
 from rtvq.stream.loop import Loop
-from rtvq.stream.timing import bin_edges
+from rtvq.stream.stages.guard import MONITORING
+from rtvq.stream.stages.timing import bin_edges
 
 SAFE_LOAD = 0.5  # of the period, at the 99.9th percentile; the driver needs the rest
 

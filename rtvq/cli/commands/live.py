@@ -14,7 +14,7 @@ from rtvq.cli import listening, options
 from rtvq.cli.exits import FAILED, say
 from rtvq.cli.keys import key_presses
 from rtvq.files.paths import CODED, STANDARD, open_output, output_label
-from rtvq.stream.devices import DIRECTIONS, choose_route
+from rtvq.stream.drivers.devices import DIRECTIONS, choose_route
 from rtvq.stream.options import LISTENS
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _prepare(args: argparse.Namespace) -> "Live":
-    from rtvq.stream.portaudio import list_devices
+    from rtvq.stream.drivers.portaudio import list_devices
 
     ways = DIRECTIONS[:1] if args.no_playback else DIRECTIONS
     route = choose_route(list_devices(), {way: getattr(args, way) for way in ways})

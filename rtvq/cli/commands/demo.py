@@ -26,10 +26,10 @@ def run(args: argparse.Namespace) -> int:
 
     from rtvq.files.audio_out import write_audio
     from rtvq.files.depth import Depth
-    from rtvq.stream.file_driver import drive
+    from rtvq.measure.round_trip import measure_loop
+    from rtvq.measure.tune import synthesise
+    from rtvq.stream.drivers.files import drive
     from rtvq.stream.loop import Loop
-    from rtvq.stream.round_trip import measure_loop
-    from rtvq.stream.tune import synthesise
 
     fmt = options.format_from(args, SAMPLE_RATE, CHANNELS)
     args.folder.mkdir(parents=True, exist_ok=True)

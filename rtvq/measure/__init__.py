@@ -1,0 +1,1 @@
+"""Delay and load: what `rtvq latency` measures."""

@@ -1,0 +1,1 @@
+"""What calls the callback: a sound device, an array, or a simulated clock."""
