@@ -28,7 +28,7 @@ from tools.preset.tables import RECIPE, predictor_tables
 
 # The size of a nudge. What guards against overload is set by the tests of hard signals, not here.
 SHIFTS = {"exponent": 0.035, "floor": 3, "tilt": 1, "exponent_slope": 0.03, "tilt_slope": 1.2}
-SHIFTS |= {"noise_mix": 0.015, "peak_mix": 0.04, "boldness": 0.015, "share_slope": 0.15}
+SHIFTS |= {"noise_mix": 0.015, "peak_mix": 0.04, "energy_bias": 0.015, "share_slope": 0.15}
 SHIFTS |= {"excess": 0.3, "prior": 0.35, "radius": 0.004}
 FACTORS = {"skew": 0.12, "memory": 0.25, "shelf": 0.2, "attack": 0.2, "restart_price": 0.12}
 FACTORS |= {"gain_bias": 0.03, "lone_gain_bias": 0.04, "steps": 0.2, "long_steps": 0.2}

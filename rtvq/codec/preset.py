@@ -36,7 +36,7 @@ _TABLES = {
     "envelopes": _Table("<f4", (layout.ENVELOPES, layout.VECTORS), 2**-10, 1),
     "gains": _Table("<f4", (1 << layout.GAIN_BITS,), 0, 16),
     "ceilings": _Table("<f4", (1 << layout.CEILING_BITS,), 0, 4.25),
-    "couplings": _Table("<f4", (1 << layout.LINK_BITS,), -8, 8),
+    "couplings": _Table("<f4", (1 << layout.PAIRING_BITS,), -8, 8),
     "cosines": _Table("<f8", (4 * layout.GRID,), -1, 1),
     "prior": _Table("<f4", (layout.ORDER,), -16, 16),
     "restarts": _Table("<f4", (layout.RESTARTS, layout.ORDER), -32, 32),

@@ -71,8 +71,8 @@ def refit(
         widths = preset["widths"][depth, : len(stages)].astype(np.int32)
         parts = (seen.codes[rows, None] >> (np.cumsum(widths) - widths)) & ((1 << widths) - 1)
         metrics = seen.metrics[rows] + np.float32(1e-3) * np.eye(DIMENSION, dtype=np.float32)
-        boldness = np.float32(BOLDNESS * 2 ** (min(LISTED_DEPTH - depth, 0) / 2))
-        slopes = seen.slopes[rows] + boldness * seen.words[rows]
+        energy_bias = np.float32(BOLDNESS * 2 ** (min(LISTED_DEPTH - depth, 0) / 2))
+        slopes = seen.slopes[rows] + energy_bias * seen.words[rows]
         moves = np.linalg.solve(metrics, slopes[..., None])[..., 0]
         # Loudness is heard in dB, so a frame counts less the noisier it already is.
         noises = seen.noises[rows] / seen.gains[rows] ** 2

@@ -101,8 +101,8 @@ class Bits:
         return field
 
 
-def first_share(group_bits, link):
-    move = link if link < 16 else link - 32
+def first_share(group_bits, pairing):
+    move = pairing if pairing < 16 else pairing - 32
     wanted = group_bits // 2 + ((move * group_bits) >> 5)
     return min(max(wanted, 30, group_bits - 195), group_bits - 30, 195)
 
@@ -171,7 +171,7 @@ class Channel:
 
     def __init__(self, preset):
         self.preset = preset
-        self.centre, self.ceiling, self.link = 1008, 0, 0
+        self.centre, self.ceiling, self.pairing = 1008, 0, 0
         self.u = np.zeros(PAST + FRAME, np.float32)
         self.y = np.zeros(ORDER + FRAME, np.float32)
         self.c = preset.restarts[0]
@@ -187,11 +187,11 @@ class Channel:
         self.anchor = symbol == 0
         self.envelope = self.restart = 0
         if self.anchor:
-            self.gain, self.ceiling, self.link = bits.read(7), bits.read(6), 0
+            self.gain, self.ceiling, self.pairing = bits.read(7), bits.read(6), 0
             if bits.read(1):
                 self.envelope, self.restart = bits.read(4), bits.read(3)
             if paired and bits.read(1):
-                self.link = bits.read(5)
+                self.pairing = bits.read(5)
             self.centre = 16 * self.gain
         else:
             lowest = int(clamp(((self.centre + 8) >> 4) - 3, 0, 121))
@@ -240,7 +240,7 @@ class Channel:
         return self.u[PAST + np.arange(FRAME) - np.array(lags)[:, None]]
 
     def couple(self, first):
-        coupling = self.preset.couplings[self.link]
+        coupling = self.preset.couplings[self.pairing]
         if coupling != self.w:
             self.y[:ORDER] = self.y[:ORDER] + first.y[:ORDER] * (self.w - coupling)
             self.w = coupling
@@ -311,7 +311,7 @@ def decode_frame(frame, channels):
             group[0].read_codes(bits, group_bits)
             outputs.append(group[0].synthesise(None))
         else:
-            share = first_share(group_bits, group[0].link)
+            share = first_share(group_bits, group[0].pairing)
             group[0].read_codes(bits, share)
             group[1].read_codes(bits, group_bits - share)
             outputs += [group[0].synthesise(None), group[1].synthesise(group[0])]

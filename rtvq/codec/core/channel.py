@@ -45,11 +45,11 @@ def silence(channel: Record) -> None:
 
 @inline
 def couple(tables: Record, first: Record, second: Record) -> None:
-    """Take up the second channel's link, once the first has taken its step.
+    """Take up the second channel's pairing, once the first has taken its step.
 
     The second's memory is restated for the new coupling, so its output does not jump.
     """
-    coupling = tables.couplings[second.fields.link]
+    coupling = tables.couplings[second.fields.pairing]
     if coupling != second.coupling:
         change = load(first.predictor.output, 0, ORDER) * (second.coupling - coupling)
         store(second.predictor.output, FRAME, load(second.predictor.output, FRAME, ORDER) + change)

@@ -1,7 +1,7 @@
 """One channel's part of a frame: its header, its eight codes, and their place in the bytes.
 
 Most headers are three bits: the gain modulo 7, which the decoder places near recent gains. An
-anchor gives the gain in full, with a ceiling for the output, the stereo link, and for an
+anchor gives the gain in full, with a ceiling for the output, the stereo pairing, and for an
 attack an envelope and a restart of the predictor.
 """
 
@@ -12,7 +12,7 @@ from rtvq.codec.core.layout import (
     CEILING_BITS,
     ENVELOPE_BITS,
     GAIN_BITS,
-    LINK_BITS,
+    PAIRING_BITS,
     MAX_DEPTH,
     RESTART_BITS,
     SYMBOL_BITS,
@@ -26,10 +26,10 @@ MODULUS = (1 << SYMBOL_BITS) - 1
 REACH = MODULUS // 2  # gain steps from the centre that a short header can name
 TOP_GAIN = (1 << GAIN_BITS) - 1
 FINE = 4  # bits of the centre that lie below a gain step
-SHARES = 1 << (LINK_BITS - 1)  # the first channel's link moves bits in units of 1 / SHARES
+SHARES = 1 << (PAIRING_BITS - 1)  # the first channel's pairing moves bits in units of 1 / SHARES
 
 ATTACK_BITS = ENVELOPE_BITS + RESTART_BITS
-LONGEST_HEADER = SYMBOL_BITS + GAIN_BITS + CEILING_BITS + 1 + ATTACK_BITS + 1 + LINK_BITS
+LONGEST_HEADER = SYMBOL_BITS + GAIN_BITS + CEILING_BITS + 1 + ATTACK_BITS + 1 + PAIRING_BITS
 MOST_BITS = SYMBOL_BITS + VECTORS * MAX_DEPTH
 
 FIELDS = record(
@@ -44,7 +44,7 @@ FIELDS = record(
     # These last from frame to frame.
     centre=np.int32,
     ceiling=np.int32,
-    link=np.int32,  # in a pair: the first channel's share of the bits, the second's coupling
+    pairing=np.int32,  # in a pair: the first channel's share of the bits, the second's coupling
 )
 
 
@@ -91,7 +91,7 @@ def read_header(fields: Record, paired: bool, payload: Array, begin: int) -> int
     attack, position = _read_optional(payload, position, ATTACK_BITS)
     fields.envelope, fields.restart = attack & ((1 << ENVELOPE_BITS) - 1), attack >> ENVELOPE_BITS
     if paired:
-        fields.link, position = _read_optional(payload, position, LINK_BITS)
+        fields.pairing, position = _read_optional(payload, position, PAIRING_BITS)
     fields.header_bits = position - begin
     return position
 
@@ -104,7 +104,7 @@ def write_header(fields: Record, paired: bool, writer: Record, position: int) ->
     position = write(writer, position, CEILING_BITS, fields.ceiling)
     attack = fields.envelope | (fields.restart << ENVELOPE_BITS)
     position = _write_optional(writer, position, ATTACK_BITS, attack)
-    return _write_optional(writer, position, LINK_BITS, fields.link) if paired else position
+    return _write_optional(writer, position, PAIRING_BITS, fields.pairing) if paired else position
 
 
 @inline
@@ -113,13 +113,13 @@ def header_bits(fields: Record, paired: bool) -> int:
         return SYMBOL_BITS
     bits = SYMBOL_BITS + GAIN_BITS + CEILING_BITS + 1
     bits += ATTACK_BITS if fields.envelope or fields.restart else 0
-    return bits + (1 + (LINK_BITS if fields.link else 0) if paired else 0)
+    return bits + (1 + (PAIRING_BITS if fields.pairing else 0) if paired else 0)
 
 
 @inline
-def first_share(link: int, bits: int) -> int:
-    """How many of a pair's bits belong to its first channel. The link is in two's complement."""
-    share = (bits >> 1) + ((((link ^ SHARES) - SHARES) * bits) >> LINK_BITS)
+def first_share(pairing: int, bits: int) -> int:
+    """How many of a pair's bits belong to its first channel. The pairing is in two's complement."""
+    share = (bits >> 1) + ((((pairing ^ SHARES) - SHARES) * bits) >> PAIRING_BITS)
     return min(max(share, LONGEST_HEADER, bits - MOST_BITS), bits - LONGEST_HEADER, MOST_BITS)
 
 

@@ -19,7 +19,7 @@ GAIN_BITS = 7
 CEILING_BITS = 6
 ENVELOPE_BITS = 4
 RESTART_BITS = 3
-LINK_BITS = 5
+PAIRING_BITS = 5
 ENVELOPES = 1 << ENVELOPE_BITS  # the first is flat
 RESTARTS = 1 << RESTART_BITS  # the first is no restart
 

@@ -86,7 +86,7 @@ def _decode_group(
         )
     if was_silent and leader.fields.ceiling == 0 and not leader.fields.anchor:
         last.ceiling = 0  # until the first channel's anchor, the second's codes cannot be found
-    share = frame.first_share(leader.fields.link, bits) if paired else bits
+    share = frame.first_share(leader.fields.pairing, bits) if paired else bits
     for index in range(first, first + count):
         output = decoder.outputs[index]
         fields = output.shared.fields

@@ -14,7 +14,7 @@ from rtvq.codec.encode.search.beam import SEARCH
 from rtvq.codec.encode.search.candidates import BOOKS, lay_out
 from rtvq.codec.encode.settings import SETTINGS, configure
 from rtvq.codec.encode.source import SOURCE
-from rtvq.codec.encode.target import pose, review
+from rtvq.codec.encode.target import find_target, carry_error
 from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.format import Format
 from rtvq.native.compile import inline, kernel, typed_entry
@@ -98,12 +98,14 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
     for row in range(count):
         source, samples = encoder.sources[first + row], load(encoder.samples, (row, 0), FRAME)
         peak = greatest(abs(samples))
-        shaping.listen(source.shaper, samples)
+        shaping.take_input(source.shaper, samples)
         source.bits, source.paired, source.silent = size, count == 2, peak == 0
         source.due = anchors.is_due(tables, source.anchors, source.shared, peak)
     if count == 2:
         follower = encoder.sources[first + 1]
-        stereo.link(tables, encoder.settings, encoder.pairs[first >> 1], leader, follower, size)
+        stereo.choose_pairing(
+            tables, encoder.settings, encoder.pairs[first >> 1], leader, follower, size
+        )
 
     for row in range(count):
         source, samples = encoder.sources[first + row], load(encoder.samples, (row, 0), FRAME)
@@ -125,9 +127,9 @@ def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
         fields.ceiling = fields.restart = source.shaper.energy = 0
         quantise.rest(encoder, source)
     else:
-        jumped = quantise.choose(encoder, source, pose(encoder, source, samples))
+        jumped = quantise.choose(encoder, source, find_target(encoder, source, samples))
         if fields.anchor:
-            anchors.send(tables, source.anchors, fields, jumped or source.relinked)
+            anchors.send(tables, source.anchors, fields, jumped or source.pairing_changed)
     anchors.watch_gain(source.anchors, fields)
     channel.step(tables, source.shared, encoder.work)
-    review(encoder, source, samples - channel.latest(source.shared))
+    carry_error(encoder, source, samples - channel.latest(source.shared))

@@ -6,7 +6,7 @@ from rtvq.codec.core import frame
 from rtvq.codec.core.frame import MODULUS, TOP_GAIN
 from rtvq.codec.core.layout import DIMENSION, ENVELOPES, FRAME, MAX_DEPTH, VECTORS
 from rtvq.codec.encode import anchors
-from rtvq.codec.encode.search import beam as search
+from rtvq.codec.encode.search import beam
 from rtvq.codec.encode.search.tags import WORST
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
@@ -47,10 +47,10 @@ def _try(encoder: Record, source: Record) -> bool:
     books, choice, fields = encoder.books, encoder.choice, source.shared.fields
     trial = choice.trial
     _divide(books.tables, source, trial)
-    cost = search.run(books, encoder.settings, source.problem, encoder.search, trial, choice.cost)
+    cost = beam.run(books, encoder.settings, source.problem, encoder.search, trial, choice.cost)
     if not cost < choice.cost:
         return False
-    choice.cost, choice.last_error = cost, search.remainder(encoder.search)[FRAME - 1]
+    choice.cost, choice.last_error = cost, beam.remainder(encoder.search)[FRAME - 1]
     fields.anchor, fields.gain, fields.envelope = trial.anchor, trial.gain, trial.envelope
     fields.header_bits, fields.deepest = trial.header_bits, trial.deepest
     store(fields.depths, 0, load(trial.depths, 0, VECTORS))
@@ -137,7 +137,7 @@ def choose(encoder: Record, source: Record, squares: Vector) -> bool:
     # Just out of a short header's reach, a slightly wrong gain costs less than an anchor.
     lowest = frame.lowest_gain(fields)
     guess = anchors.gain_for(tables, (power + settings.peak_mix * peak) * bias * bias, lowest)
-    trial.link, trial.restart, trial.envelope = fields.link, fields.restart, 0
+    trial.pairing, trial.restart, trial.envelope = fields.pairing, fields.restart, 0
     trial.anchor = source.due or not lowest - 2 <= guess <= lowest + MODULUS
     encoder.choice.cost = WORST
     _try_gains(encoder, source, guess, count)

@@ -31,8 +31,8 @@ SETTINGS = record(
     window=(np.float32, SPAN),
     basis=(np.float32, (GRID, GRID)),  # cosines at the grid's frequencies
     de_emphasis=(np.float32, GRID),
-    boldness=(np.float32, LISTED_DEPTH + 1),  # by depth
-    softness=(np.float32, MAX_DEPTH + 1),  # by the bits that later stages have
+    energy_bias=(np.float32, LISTED_DEPTH + 1),  # by depth
+    stage_weight=(np.float32, MAX_DEPTH + 1),  # by the bits that later stages have
     gains=(np.int32, MAX_DEPTH + 1),  # by depth
     gain_bias=(np.float32, MAX_DEPTH + 1),
     peak_excess=(np.float32, GRID),
@@ -59,8 +59,8 @@ def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> 
     settings.gains = np.where(depths < DEEP, *work.gains)
     settings.gain_bias = np.interp(depths, (4, 6, 8, 12), tuning.gain_bias)
     settings.gain_bias[settings.gains == 1] *= tuning.lone_gain_bias
-    settings.softness = tuning.softness * 2 ** (-depths / 2)
-    settings.boldness = np.interp(range(LISTED_DEPTH + 1), (2, 4, 6, 8), tuning.boldness)
+    settings.stage_weight = tuning.stage_weight * 2 ** (-depths / 2)
+    settings.energy_bias = np.interp(range(LISTED_DEPTH + 1), (2, 4, 6, 8), tuning.energy_bias)
 
     low = (np.arange(HALF) + 0.5) * np.pi / GRID
     angles = np.concatenate([low, np.pi - low])

@@ -71,7 +71,7 @@ def impulse_response(coefficients: Array, signal: Array) -> Vector:
 
 
 @inline
-def listen(shaper: Record, samples: Vector) -> None:
+def take_input(shaper: Record, samples: Vector) -> None:
     for at in range(0, SPAN, FRAME):
         store(shaper.input, at, load(shaper.input, at + FRAME, FRAME))
     store(shaper.input, SPAN, samples)

@@ -23,5 +23,5 @@ SOURCE = record(
     paired=np.bool_,
     silent=np.bool_,
     due=np.bool_,  # it must be an anchor
-    relinked=np.bool_,
+    pairing_changed=np.bool_,
 )

@@ -1,4 +1,4 @@
-"""The encoder's choice of a pair's links: how much of the first channel predicts the second,
+"""The encoder's choice of a pair's pairings: how much of the first channel predicts the second,
 and how the bits are shared.
 
 Bits move only as far as prediction has made the second channel easier, so unrelated channels
@@ -9,7 +9,7 @@ import numpy as np
 
 from rtvq.codec.core.allpole import PAD
 from rtvq.codec.core.frame import SHARES, first_share
-from rtvq.codec.core.layout import FRAME, LINK_BITS
+from rtvq.codec.core.layout import FRAME, PAIRING_BITS
 from rtvq.codec.core.predictor import TINY
 from rtvq.codec.encode.filters import convolve
 from rtvq.codec.encode.settings import SPAN
@@ -18,7 +18,7 @@ from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import Vector, first_set, fma, least, load, splat, total
 
-LINKS = 1 << LINK_BITS
+PAIRINGS = 1 << PAIRING_BITS
 
 STEREO = record(first=np.float32, second=np.float32, cross=np.float32)  # recent mean products
 
@@ -42,35 +42,35 @@ def _track(settings: Record, stereo: Record, first: Record, second: Record) -> N
 
 @inline
 def _choose_coupling(tables: Record, stereo: Record, old: int, due: bool) -> tuple[int, Scalar]:
-    """(the link, the factor by which it lowers the second channel's power)."""
-    couplings = load(tables.couplings, 0, LINKS)
+    """(the pairing, the factor by which it lowers the second channel's power)."""
+    couplings = load(tables.couplings, 0, PAIRINGS)
     slope = couplings * stereo.first - (stereo.cross + stereo.cross)
     left = abs(fma(slope, couplings, stereo.second)) + TINY
-    lowest, link = least(left), old
+    lowest, pairing = least(left), old
     if left[old] > lowest * np.float32(1.03 if due else 2):
-        link = first_set(left == lowest) & (LINKS - 1)
+        pairing = first_set(left == lowest) & (PAIRINGS - 1)
     if due and left[0] < lowest * np.float32(1.1):
-        link = 0
-    return link, stereo.second / left[link]
+        pairing = 0
+    return pairing, stereo.second / left[pairing]
 
 
 @inline
 def _choose_share(wanted: Scalar, old: int, due: bool) -> int:
     wanted = min(max(wanted, np.float32(-SHARES // 2)), np.float32(3 * SHARES // 4))
     if abs(wanted - ((old ^ SHARES) - SHARES)) > (0.75 if due else 4):
-        return (int(wanted + (SHARES + 0.5)) - SHARES) & (LINKS - 1)
+        return (int(wanted + (SHARES + 0.5)) - SHARES) & (PAIRINGS - 1)
     return old
 
 
 @kernel
-def link(
+def choose_pairing(
     tables: Record, settings: Record, stereo: Record, first: Record, second: Record, bits: int
 ) -> None:
-    """Set both channels' links, and their shares of the pair's `bits`.
+    """Set both channels' pairings, and their shares of the pair's `bits`.
 
     A change needs an anchor, so a small one waits until one is due anyway.
     """
-    share, coupling = first.shared.fields.link, second.shared.fields.link
+    share, coupling = first.shared.fields.pairing, second.shared.fields.pairing
     due = first.due or second.due or first.silent or second.silent
     if due or first.shared.predictor.age == 0:
         _track(settings, stereo, first, second)
@@ -80,12 +80,12 @@ def link(
         moved = settings.share_slope * halvings * np.float32(FRAME / 4)
         if first.silent or second.silent:
             moved = np.float32(bits * (int(second.silent) - int(first.silent)))
-        share = _choose_share(moved * np.float32(LINKS) / np.float32(bits), share, due)
+        share = _choose_share(moved * np.float32(PAIRINGS) / np.float32(bits), share, due)
     if second.silent:
         share, coupling = 0 if first.silent else share, 0  # digital silence is all zero bits
     for source, value in ((first, share), (second, coupling)):
-        source.relinked = value != source.shared.fields.link
-        source.due |= source.relinked
-        source.shared.fields.link = value
+        source.pairing_changed = value != source.shared.fields.pairing
+        source.due |= source.pairing_changed
+        source.shared.fields.pairing = value
     first.bits = first_share(share, bits)
     second.bits = bits - first.bits

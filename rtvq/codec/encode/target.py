@@ -7,13 +7,14 @@ from rtvq.codec.core.allpole import PAD
 from rtvq.codec.core.layout import FRAME, ORDER, RESTARTS
 from rtvq.codec.encode import shaping
 from rtvq.codec.encode.filters import convolve, respond, spill
-from rtvq.codec.encode.search import beam as search
+from rtvq.codec.encode.search import beam
 from rtvq.codec.encode.search.tags import WORST
 from rtvq.codec.encode.settings import SPAN
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, Scalar
 from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, total, window
 
+FAILURE = np.float32(0.95)  # of the input's energy: an error this large is no better than silence
 STUCK = 12  # failed frames in a row, after which any restart is better than going on
 
 
@@ -35,7 +36,8 @@ def _residuals(encoder: Record, source: Record, samples: Vector) -> tuple[Vector
     unexplained = samples - convolve(state.coefficients, PAD, signal, FRAME - 1)
     echo = predictor.carried_over(state)
     own = unexplained - window(spill(state.coefficients, PAD, source.shaper.error), 0, FRAME)
-    # Wrong long taps also feed on the excitation. Each byte doubles what can be afforded.
+    # Wrong long taps also feed on the excitation. The quantiser's noise falls by 3 dB
+    # for every two bytes in a frame, so more bytes can afford a larger rise in the residual.
     allowance = np.float32(1 << (source.bits >> 3)) * encoder.settings.echo_allowance
     if _energy(own - echo) < allowance * _energy(own):
         return unexplained - echo, own - echo, _energy(own - echo)
@@ -64,11 +66,11 @@ def _renew_response(encoder: Record, source: Record) -> None:
     store(source.weighted, FRAME, weighted)
     reach = convert(FRAME - ramp(FRAME), np.float32)  # how many samples of a frame each lag affects
     source.attenuation = settings.rescue / total(weighted * weighted * reach)
-    search.forget_fronts(source.problem)
+    beam.forget_filtered(source.problem)
 
 
 @kernel
-def pose(encoder: Record, source: Record, samples: Vector) -> Vector:
+def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
     """Fill in `source.problem`, after a restart if that helps. Returns each sample's likely power.
 
     The response is kept for as long as the poles and the noise shaping are, but for its echo.
@@ -97,7 +99,7 @@ def pose(encoder: Record, source: Record, samples: Vector) -> Vector:
         _renew_response(encoder, source)
     if renewed or source.bits > settings.coarse_bits:
         echoed = delay(convolve(state.long_taps, 0, source.weighted, FRAME), ORDER, FRAME)
-        search.set_response(source.problem, load(source.weighted, FRAME, FRAME) + echoed)
+        beam.set_response(source.problem, load(source.weighted, FRAME, FRAME) + echoed)
 
     store(encoder.signal, 0, residual)
     target = respond(source.weighted, encoder.signal, 0) + shaping.ringing(settings, shaper)
@@ -110,10 +112,9 @@ def pose(encoder: Record, source: Record, samples: Vector) -> Vector:
 
 
 @inline
-def review(encoder: Record, source: Record, error: Vector) -> None:
+def carry_error(encoder: Record, source: Record, error: Vector) -> None:
     """Take note of a coded frame's error, for the next frame's problem."""
     shaping.remember(source.shaper, error, encoder.choice.last_error)
     source.noise = encoder.choice.cost
-    heard = load(source.shaper.input, SPAN, FRAME)
-    failed = total(fma(heard * -0.95, heard, error * error)) > 0
+    failed = _energy(error) > FAILURE * _energy(load(source.shaper.input, SPAN, FRAME))
     source.failures = source.failures + 1 if failed else 0

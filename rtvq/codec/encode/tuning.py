@@ -52,8 +52,8 @@ class Tuning(NamedTuple):
     anchor_price: float = 2.68  # how much less noise an envelope must promise, to earn an anchor
 
     # At 2, 4, 6 and 8 bits a vector. It rewards large codewords: least squares dulls the treble.
-    boldness: tuple[float, ...] = (0.0, 0.018, 0.078, 0.029)
-    softness: float = 0.762  # weighs an early stage's error, with 1.5 dB off for each later bit
+    energy_bias: tuple[float, ...] = (0.0, 0.018, 0.078, 0.029)
+    stage_weight: float = 0.762  # weighs an early stage's error, with 1.5 dB off for each later bit
 
     # Stereo: the part of the second channel's saving that moves to the first.
     share_slope: float = 0.55

@@ -8,7 +8,7 @@ plain minimum picks the winner, and each lane keeps the best of one class of can
 import numpy as np
 
 from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH, VECTORS
-from rtvq.codec.encode.search.scan import HEARD, hear, scan
+from rtvq.codec.encode.search.scan import FILTERED, filter_codebook, scan
 from rtvq.codec.encode.search.survivors import SURVIVORS, descend
 from rtvq.codec.encode.search.tags import PARENT, WORST, scatter, tag_of
 from rtvq.native.compile import inline, kernel, unroll
@@ -33,7 +33,7 @@ PROBLEM = record(
     target=(np.float32, FRAME),
     response=(np.float32, 2 * FRAME),  # zeros, then the impulse response
     tails=(np.float32, (DIMENSION, 2 * FRAME)),  # the responses that start with each unit vector
-    heard=(HEARD, (2,)),  # a frame mostly has one even depth and one odd
+    filtered=(FILTERED, (2,)),  # a frame mostly has one even depth and one odd
 )
 
 SEARCH = record(
@@ -61,9 +61,9 @@ def set_response(problem: Record, response: Vector) -> None:
 
 
 @inline
-def forget_fronts(problem: Record) -> None:
+def forget_filtered(problem: Record) -> None:
     """Call this when the response's first four samples have changed."""
-    problem.heard[0].depth = problem.heard[1].depth = -1
+    problem.filtered[0].depth = problem.filtered[1].depth = -1
 
 
 @inline
@@ -116,21 +116,21 @@ def run(
     paths = 1
     for vector in range(VECTORS):
         depth = np.uint32(fields.depths[vector])
-        front = books.fronts[depth]
+        candidates = books.candidates[depth]
         gain = (
             tables.gains[np.uint32(fields.gain)]
             * tables.envelopes[np.uint32(fields.envelope), vector]
         )
         listed = depth <= LISTED_DEPTH
-        heard = problem.heard[depth & 1]
-        plain = settings.softness[depth - tables.widths[0, depth]]
-        if heard.depth != depth:
-            hear(
-                heard,
-                front,
+        filtered = problem.filtered[depth & 1]
+        plain = settings.stage_weight[depth - tables.widths[0, depth]]
+        if filtered.depth != depth:
+            filter_codebook(
+                filtered,
+                candidates,
                 depth,
                 problem.response,
-                -settings.boldness[depth] if listed else plain,
+                -settings.energy_bias[depth] if listed else plain,
             )
 
         best = splat(WORST, LANES)
@@ -139,13 +139,13 @@ def run(
             wanted = load(search.remainders, at, DIMENSION)
             if listed:
                 base = search.costs[path] + total(wanted * wanted)
-                found = scan(heard, front, gain, search.remainders, at, base)
+                found = scan(filtered, candidates, gain, search.remainders, at, base)
             else:
                 ideal = _unfiltered(problem, wanted)
                 store(survivors.wanted, DIMENSION * path, wanted)
                 store(survivors.ideals, DIMENSION * path, ideal)
                 base = search.costs[path] + total(ideal * ideal) * plain
-                found = scan(heard, front, gain, survivors.ideals, DIMENSION * path, base)
+                found = scan(filtered, candidates, gain, survivors.ideals, DIMENSION * path, base)
             best = minimum(scatter(found, path), best) if path else found
         if not listed:
             costs = load(search.costs, 0, LANES)
@@ -160,8 +160,10 @@ def run(
             parent, code = origin >> PARENT, origin & ((1 << PARENT) - 1)
             if listed:
                 signed = gain * np.float32(1 - 2 * (code & 1))
-                _extend(problem, search, vector, path, parent, heard.directions, code >> 1, signed)
-                code = (peek(front.codes, code >> 1) | (code & 1)) & ((1 << depth) - 1)
+                _extend(
+                    problem, search, vector, path, parent, filtered.directions, code >> 1, signed
+                )
+                code = (peek(candidates.codes, code >> 1) | (code & 1)) & ((1 << depth) - 1)
             else:
                 lane = code & (LANES - 1)
                 _extend(

@@ -1,10 +1,10 @@
 """The encoder's view of the codebooks: what the search scans first, and what it precomputes.
 
-Up to LISTED_DEPTH bits, scanning every codeword is quicker than choosing among survivors. So the
-front lists them all there, and every first-stage entry survives. Deeper, it is the first stage.
+Up to LISTED_DEPTH bits, scanning every codeword is quicker than choosing among survivors, so the
+candidates there are all the codewords. Deeper, they are the first stage's entries.
 
-The filter leaves a codeword's first sample as it is. So a listed front is sorted by that sample,
-and only the words that are near the target there need be scanned.
+The filter leaves a codeword's first sample as it is. So listed candidates are sorted by that
+sample, and only those that are near the target there need be scanned.
 """
 
 import math
@@ -25,23 +25,23 @@ from rtvq.codec.core.tables import ROWS, TABLES
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import LANES
 
-FRONT_SIZE = 1 << (MAX_WIDTH - 1)  # one of each codeword and its negative
+MOST_CANDIDATES = 1 << (MAX_WIDTH - 1)  # one of each codeword and its negative
 BINS, BINS_PER_UNIT = 32, 8
-NARROWED = 64  # words; a smaller front is always scanned whole
+NARROWED = 64  # words; a shorter list is always scanned whole
 PRODUCTS = DIMENSION * (DIMENSION + 1) // 2
 
-_FRONT = record(
-    axes=(np.float32, (DIMENSION, FRONT_SIZE)),
-    norms=(np.float32, FRONT_SIZE),
-    codes=(np.int32, FRONT_SIZE),  # of a listed front's words, which are in order of |c[0]|
+_CANDIDATES = record(
+    axes=(np.float32, (DIMENSION, MOST_CANDIDATES)),
+    norms=(np.float32, MOST_CANDIDATES),
+    codes=(np.int32, MOST_CANDIDATES),  # of listed words, which are in order of |c[0]|
     firsts=(np.int32, BINS),  # where a scan starts, by the size of the target's first sample
     span=np.int64,  # the words that a scan takes
-    size=np.int64,  # a multiple of LANES: a small front repeats itself
+    size=np.int64,  # a multiple of LANES: a short list repeats itself
 )
 
 BOOKS = record(
     tables=TABLES,
-    fronts=(_FRONT, (MAX_DEPTH + 1,)),
+    candidates=(_CANDIDATES, (MAX_DEPTH + 1,)),
     products=(np.float32, (ROWS, PRODUCTS)),  # c[i] c[j] for j <= i, twice where j < i
     restart_taps=(np.float32, (RESTARTS, ORDER)),  # the poles that each restart gives
     unshaping=(np.float32, (VECTORS, ENVELOPES)),  # 1 / envelope^2
@@ -52,26 +52,26 @@ BOOKS = record(
 def lay_out(books: Record, coverage: float) -> None:
     """Work out the rest from `books.tables`, whose words must be listed.
 
-    A scan takes this part of a large listed front.
+    A scan takes this part of a long list of codewords.
     """
     tables = books.tables
-    for depth, front in enumerate(books.fronts):
+    for depth, candidates in enumerate(books.candidates):
         if depth <= LISTED_DEPTH:
             words = tables.listed[1 << depth : 2 << depth : 2]
             order = np.argsort(abs(words[:, 0]), kind="stable")
-            words, front["codes"] = words[order], 2 * np.resize(order, FRONT_SIZE)
+            words, candidates["codes"] = words[order], 2 * np.resize(order, MOST_CANDIDATES)
         else:
             start = tables.starts[0, depth]
             words = tables.entries[start : start + (1 << tables.widths[0, depth] >> 1), :DIMENSION]
-        front["size"] = front["span"] = max(len(words), LANES)
+        candidates["size"] = candidates["span"] = max(len(words), LANES)
         if depth <= LISTED_DEPTH and len(words) >= NARROWED:
-            front["span"] = span = LANES * math.ceil(coverage * len(words) / LANES)
+            candidates["span"] = span = LANES * math.ceil(coverage * len(words) / LANES)
             ranks = np.searchsorted(abs(words[:, 0]), (np.arange(BINS) + 0.5) / BINS_PER_UNIT)
-            front["firsts"] = (LANES * np.round((ranks - span / 2) / LANES)).clip(
+            candidates["firsts"] = (LANES * np.round((ranks - span / 2) / LANES)).clip(
                 0, len(words) - span
             )
-        front["axes"] = words[np.arange(FRONT_SIZE) % len(words)].T
-        front["norms"] = np.square(front["axes"]).sum(axis=0)
+        candidates["axes"] = words[np.arange(MOST_CANDIDATES) % len(words)].T
+        candidates["norms"] = np.square(candidates["axes"]).sum(axis=0)
     vectors = tables.entries
     i, j = np.tril_indices(DIMENSION)
     books.products = vectors[:, i] * vectors[:, j] * np.where(i == j, 1, 2).astype(np.float32)

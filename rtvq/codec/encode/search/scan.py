@@ -1,9 +1,9 @@
-"""The first step of a vector's search: every codeword of the front, against one path."""
+"""The first step of a vector's search: every candidate, against one path."""
 
 import numpy as np
 
 from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH
-from rtvq.codec.encode.search.candidates import BINS, BINS_PER_UNIT, FRONT_SIZE
+from rtvq.codec.encode.search.candidates import BINS, BINS_PER_UNIT, MOST_CANDIDATES
 from rtvq.codec.encode.search.tags import WORST, tag
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
@@ -21,28 +21,30 @@ from rtvq.native.vector import (
     store,
 )
 
-HEARD = record(
-    directions=(np.float32, (DIMENSION, FRONT_SIZE)),
-    energies=(np.float32, FRONT_SIZE),
-    depth=np.int32,  # of the front that these were made from
+FILTERED = record(
+    directions=(np.float32, (DIMENSION, MOST_CANDIDATES)),
+    energies=(np.float32, MOST_CANDIDATES),
+    depth=np.int32,  # of the candidates that these were made from
 )
-"""A front as it sounds through the response. It holds until the response changes."""
+"""The filtered codebook: the candidates through the response, until that changes."""
 
 
 @kernel
-def hear(heard: Record, front: Record, depth: Scalar, response: Array, plain: float) -> None:
-    """Prepare a front. `H` is the lower triangle of the response's first four samples.
+def filter_codebook(
+    filtered: Record, candidates: Record, depth: Scalar, response: Array, plain: float
+) -> None:
+    """Filter the candidates. `H` is the lower triangle of the response's first four samples.
 
-    A listed front is scanned against the target, for the cost `|H e|^2 + plain |c|^2`. A first
+    Listed words are scanned against the target, for the cost `|H e|^2 + plain |c|^2`. A first
     stage is scanned against the ideal excitation, for `plain |e|^2`: the stages to come will
     shrink its error, much the same way in every direction.
     """
-    heard.depth = depth
+    filtered.depth = depth
     h1, h2, h3 = response[FRAME + 1], response[FRAME + 2], response[FRAME + 3]
-    for at in range(0, front.size, LANES):
-        c0, c1 = load(front.axes, (0, at), LANES), load(front.axes, (1, at), LANES)
-        c2, c3 = load(front.axes, (2, at), LANES), load(front.axes, (3, at), LANES)
-        energy = load(front.norms, at, LANES) * plain
+    for at in range(0, candidates.size, LANES):
+        c0, c1 = load(candidates.axes, (0, at), LANES), load(candidates.axes, (1, at), LANES)
+        c2, c3 = load(candidates.axes, (2, at), LANES), load(candidates.axes, (3, at), LANES)
+        energy = load(candidates.norms, at, LANES) * plain
         if depth > LISTED_DEPTH:
             f0, f1, f2, f3 = c0 * plain, c1 * plain, c2 * plain, c3 * plain
         else:
@@ -50,27 +52,27 @@ def hear(heard: Record, front: Record, depth: Scalar, response: Array, plain: fl
             f2 = fma(c0, h2, fma(c1, h1, c2))
             f3 = fma(c0, h3, fma(c1, h2, fma(c2, h1, c3)))
             energy = fma(f3, f3, fma(f2, f2, fma(f1, f1, fma(f0, f0, energy))))
-        store(heard.energies, at, energy)
+        store(filtered.energies, at, energy)
         for axis, direction in enumerate((f0, f1, f2, f3)):
-            store(heard.directions, (axis, at), direction)
+            store(filtered.directions, (axis, at), direction)
 
 
 @inline
 def scan(
-    heard: Record, front: Record, gain: float, wanted: Array, first: int, base: float
+    filtered: Record, candidates: Record, gain: float, wanted: Array, first: int, base: float
 ) -> Vector:
     """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
     w0, w1 = peek(wanted, first), peek(wanted, first + 1)
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
     place = minimum(splat(abs(w0) * (np.float32(BINS_PER_UNIT) / gain), 1), BINS - 1)
-    begin = peek(front.firsts, convert(place, np.int32)[0])
+    begin = peek(candidates.firsts, convert(place, np.int32)[0])
     best, codes = splat(WORST, LANES), (ramp(LANES) + begin) << 1
-    for at in range(begin, begin + front.span, LANES):
-        dot = load(heard.directions, (0, at), LANES) * w0
-        dot = fma(load(heard.directions, (1, at), LANES), w1, dot)
-        dot = fma(load(heard.directions, (2, at), LANES), w2, dot)
-        dot = fma(load(heard.directions, (3, at), LANES), w3, dot)
-        cost = fma(load(heard.energies, at, LANES), gain * gain, base)
+    for at in range(begin, begin + candidates.span, LANES):
+        dot = load(filtered.directions, (0, at), LANES) * w0
+        dot = fma(load(filtered.directions, (1, at), LANES), w1, dot)
+        dot = fma(load(filtered.directions, (2, at), LANES), w2, dot)
+        dot = fma(load(filtered.directions, (3, at), LANES), w3, dot)
+        cost = fma(load(filtered.energies, at, LANES), gain * gain, base)
         cost = fma(abs(dot), -gain - gain, cost)
         best = minimum(tag(cost, codes - (reinterpret(dot, np.int32) >> 31)), best)
         codes += 2 * LANES

@@ -90,12 +90,19 @@ def _dot(tables: Record, entry: int, pull: tuple[Vector, ...]) -> Vector:
 
 
 @inline
+def _staggered(lanes: Vector) -> Vector:
+    """Rotate each group of four lanes by the number of its entry within the batch."""
+    group, entry = lanes & ~3, lanes >> 3
+    return group | ((lanes + entry) & 3)
+
+
+@inline
 def _keep(best: Vector, costs: Vector, dots: Vector, index: int) -> Vector:
     """Each entry of a batch competes in other lanes, so a survivor can keep several children."""
     lanes = ramp(WIDE)
     origins = ((lanes & (LANES - 1)) << PARENT) | ((lanes >> 3) << 1)
     costs = tag(costs, origins + 2 * index - (reinterpret(dots, np.int32) >> 31))
-    costs = permute(costs, (lanes & ~3) | ((lanes + (lanes >> 3)) & 3))
+    costs = permute(costs, _staggered(lanes))
     halves = minimum(window(costs, 0, HALF), window(costs, HALF, HALF))
     return minimum(minimum(window(halves, 0, LANES), window(halves, LANES, LANES)), best)
 
@@ -231,7 +238,7 @@ def descend(
         start, width = tables.starts[stage, depth], tables.widths[stage, depth]
         entries = range(start, start + (1 << (width - 1)), BATCH)
         if used + width < depth:
-            plain = settings.softness[depth - used - width]
+            plain = settings.stage_weight[depth - used - width]
             best = _scan_middle(tables, survivors, entries, size, permute(costs, paths), plain)
         else:
             best = _scan_last(books, survivors, entries, size, permute(costs, paths))
