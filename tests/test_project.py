@@ -19,7 +19,15 @@ EXAMPLES = {
     for page in PAGES
     for number, code in enumerate(EXAMPLE.findall(page.read_text(encoding="utf-8")), 1)
 }
-LAYERS = ["errors", "native", "vq", "codec", "files", "stream", "analysis", "training", "cli"]
+# Each folder may import itself and those before it. None may be missing from this list.
+LAYERS = [
+    *("native", "vq"),
+    *("codec/core", "codec/decode", "codec/encode/search", "codec/encode", "codec"),
+    *("files", "filters", "analysis", "training"),
+    *("stream/drivers", "stream/stages", "stream", "net", "link", "measure"),
+    *("cli", "cli/commands"),
+]
+APART = {"net": {"stream/drivers"}}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -38,15 +46,25 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
+def imported_folders(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for name in names:
+            target = ROOT.joinpath(*name.split("."))
+            folder = next(place for place in (target, *target.parents) if place.is_dir())
+            if ROOT / "rtvq" in folder.parents:
+                yield folder.relative_to(ROOT / "rtvq").as_posix()
+
+
 def test_imports_run_one_way():
-    for path in ROOT.glob("rtvq/*/*.py"):
-        layer = path.parent.name
-        allowed = set(LAYERS[: LAYERS.index(layer) + 1])
-        if layer in ("analysis", "training"):
-            allowed.discard("stream")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("rtvq."):
-                assert node.module.split(".")[1] in allowed, f"{path.name} imports {node.module}"
+    for path in ROOT.glob("rtvq/*/**/*.py"):
+        layer = path.parent.relative_to(ROOT / "rtvq").as_posix()
+        allowed = set(LAYERS[: LAYERS.index(layer) + 1]) - APART.get(layer, set())
+        assert set(imported_folders(path)) <= allowed, path
 
 
 def test_the_changelog_has_this_version():

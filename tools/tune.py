@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 from rtvq import Decoder, Format, Preset
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.effort import Effort
-from rtvq.codec.encode.loop import encode_frames, new_encoder
+from rtvq.codec.encode.loop import encode_frames
 from rtvq.codec.encode.tuning import TUNING, Tuning
+from rtvq.codec.state import new_encoder
 from rtvq.native.memory import address_of
 from tools.benchmark.clips import round_to_16_bits
 from tools.benchmark.measures import distance, snr

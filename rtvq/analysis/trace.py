@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.core.pcm import FULL
 from rtvq.codec.core.predictor import MEMORY
-from rtvq.codec.decode.loop import decode_frames, new_decoder
+from rtvq.codec.decode.loop import decode_frames
 from rtvq.codec.encoder import Encoder
+from rtvq.codec.state import new_decoder
 from rtvq.native.memory import address_of
 
 PIECE = MEMORY  # samples: the decoder remembers no more of its excitation

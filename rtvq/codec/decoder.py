@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from rtvq.codec.coder import Coder
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.decode.loop import NO_BYTES, decode_frames, new_decoder
+from rtvq.codec.decode.loop import NO_BYTES, decode_frames
 from rtvq.codec.format import Format
+from rtvq.codec.state import new_decoder
 from rtvq.errors import RtvqError
 
 Payload: TypeAlias = bytes | bytearray | memoryview | NDArray[np.uint8]

@@ -7,9 +7,10 @@ from rtvq.codec.coder import Coder
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.core.pcm import FULL
 from rtvq.codec.encode.effort import Effort
-from rtvq.codec.encode.loop import encode_frames, new_encoder, set_effort
+from rtvq.codec.encode.loop import encode_frames
 from rtvq.codec.format import Format
 from rtvq.codec.samples import as_floats, check_samples
+from rtvq.codec.state import new_encoder, set_effort
 
 _BLOCK = 1 << 16  # samples converted at a time, so that the copy stays small and in cache
 

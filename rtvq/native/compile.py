@@ -19,7 +19,7 @@ from rtvq.native import internals
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
-_IMPORT = re.compile(r"^from rtvq\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"^(?:from|import) (rtvq\b|\.+)([\w.]*)(?: import (\([^)]*\)|.*))?", re.M)
 
 
 def kernel(function: Function) -> Function:
@@ -80,9 +80,10 @@ def source_digest(module: Path) -> str:
         if path in sources or not path.is_file():
             continue
         sources[path] = path.read_text(encoding="utf-8")
-        for origin, names in _IMPORT.findall(sources[path]):
-            base = _PACKAGE.joinpath(*origin.split("."))
-            waiting.append(base.with_suffix(".py"))
-            if base.is_dir():
-                waiting += [base / f"{name}.py" for name in re.findall(r"\w+", names)]
+        for root, origin, names in _IMPORT.findall(sources[path]):
+            top = _PACKAGE if root == "rtvq" else path.parents[len(root) - 1]
+            base = top.joinpath(*origin.split("."))
+            inside = re.findall(r"\w+", names) if base.is_dir() else []
+            for found in (base, *(base / name for name in inside)):
+                waiting += [found / "__init__.py", found.with_suffix(".py")]
     return hashlib.sha256("".join(sources.values()).encode()).hexdigest()

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.decode.loop import new_decoder
 from rtvq.codec.encode.effort import Effort
-from rtvq.codec.encode.loop import new_encoder
 from rtvq.codec.format import Format
+from rtvq.codec.state import new_decoder, new_encoder
 from rtvq.errors import RtvqError
 from rtvq.native import clock
 from rtvq.native.memory import address_of, allocate, touch

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import DIMENSION, FRAME, ORDER, VECTORS
 from rtvq.codec.encode.filters import respond
-from rtvq.codec.encode.loop import ENCODER, encode_frames, new_encoder
+from rtvq.codec.encode.loop import ENCODER, encode_frames
 from rtvq.codec.format import Format
+from rtvq.codec.state import new_encoder
 from rtvq.native.compile import entry, inline
 from rtvq.native.memory import Array, Record, address_of, record_at
 from rtvq.native.vector import Vector, load, ramp, total, where

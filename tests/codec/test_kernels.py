@@ -8,8 +8,8 @@ from scipy import linalg, signal
 
 import rtvq
 from rtvq.codec.core import allpole
-from rtvq.codec.core.tables import tables_of
 from rtvq.codec.decode import concealment
+from rtvq.codec.state import tables_of
 from rtvq.native.compile import entry
 from rtvq.native.memory import allocate
 from rtvq.native.vector import load, store

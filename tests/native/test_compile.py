@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import rtvq
-from rtvq.native.compile import entry, kernel
+from rtvq.native.compile import entry, kernel, source_digest
 
 CALLEE = """
 from rtvq.native.compile import kernel
@@ -76,6 +76,29 @@ def test_the_cache_survives_a_race_and_notices_an_edit_to_a_callee(package):
     assert outcome(start(package)) == ("2", False)
     (package / "callee.py").write_text(CALLEE.format(10))
     assert outcome(start(package)) == ("11", True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from rtvq.a.b.callee import inner",
+        "from rtvq.a.b import (\n    callee,\n)\ninner = callee.inner",
+        "from rtvq.a import inner",
+        "from .a.b.callee import inner",
+        "import rtvq.a.b.callee\ninner = rtvq.a.b.callee.inner",
+    ],
+    ids=range(5),
+)
+def test_the_stamp_follows_imports_to_any_depth(package, monkeypatch, line):
+    (deep := package / "a" / "b").mkdir(parents=True)
+    (package / "a" / "__init__.py").write_text("from .b.callee import inner")
+    (package / "caller.py").write_text(line)
+    monkeypatch.setattr("rtvq.native.compile._PACKAGE", package)
+    stamps = set()
+    for number, edited in enumerate([deep, deep, package]):
+        (edited / "callee.py").write_text(CALLEE.format(number))
+        stamps.add(source_digest.__wrapped__(package / "caller.py"))
+    assert len(stamps) == 2  # the last edit is to a module that it does not import
 
 
 def test_a_damaged_cache_is_compiled_again(package):

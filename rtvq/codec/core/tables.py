@@ -1,13 +1,10 @@
 """A preset's tables, laid out for the kernels."""
 
-import functools
-
 import numpy as np
 
 from rtvq.codec.core import layout
 from rtvq.codec.core.layout import ENVELOPES, GRID, MAX_DEPTH, MAX_STAGES, ORDER, TAPS, VECTORS
-from rtvq.codec.preset import Preset
-from rtvq.native.memory import Record, allocate, record
+from rtvq.native.memory import record
 
 ENTRY = 12
 """Floats in a codebook entry: the vector, its three cosine and sine pairs, its scale, its norm."""
@@ -38,32 +35,3 @@ TABLES = record(
     long_leak=np.float32,
     long_limit=np.float32,
 )
-
-_COPIED = (
-    *("prior", "restarts", "steps", "leaks", "limits", "damping", "long_steps"),
-    *("gains", "ceilings", "couplings", "envelopes", "envelope_bits"),
-)
-
-
-@functools.lru_cache(maxsize=4)
-def tables_of(preset: Preset) -> Record:
-    tables = allocate(TABLES)
-    for name in _COPIED:
-        tables[name] = preset[name]
-    tables.long_leak, tables.long_limit = preset["long_leak"][0], preset["long_limit"][0]
-
-    # The grid's frequencies are (2 k + 1) pi / 64, and the table holds cos(n pi / 64).
-    angles = np.outer(np.arange(1, ORDER + 1), 2 * np.arange(GRID // 2) + 1) % (4 * GRID)
-    tables.to_spectrum = preset["cosines"][angles]
-    tables.to_correlation = preset["cosines"][angles].reshape(-1, 2, GRID // 2).T
-
-    widths = preset["widths"].T
-    tables.widths = widths
-    tables.stages = np.count_nonzero(widths, axis=0)
-    tables.starts = np.where(widths, preset.starts.T, layout.MAX_ENTRIES)
-    count = len(preset["scales"])
-    tables.entries[:count, :4] = preset["codebooks"]
-    tables.entries[:count, 4:10] = preset["turns"].reshape(count, -1)
-    tables.entries[:count, 10] = preset["scales"]
-    tables.entries[:, NORM] = np.square(tables.entries[:, :4]).sum(axis=1)
-    return tables

@@ -7,11 +7,10 @@ from rtvq.codec.core import channel, frame, predictor
 from rtvq.codec.core.codebook import WORKSPACE, list_words
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
 from rtvq.codec.core.pcm import put_frames
-from rtvq.codec.core.tables import TABLES, tables_of
+from rtvq.codec.core.tables import TABLES
 from rtvq.codec.decode import concealment, limiter
-from rtvq.codec.format import Format
 from rtvq.native.compile import inline, kernel, typed_entry
-from rtvq.native.memory import Array, Record, address_of, allocate, record, record_at
+from rtvq.native.memory import Array, Record, record, record_at
 from rtvq.native.vector import store
 
 READ_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
@@ -33,15 +32,6 @@ DECODER = record(
     frame_bytes=np.int64,
     started=np.bool_,
 )
-
-
-def new_decoder(fmt: Format) -> Record:
-    """A decoder at the start of a stream. Its kernels are compiled when this returns."""
-    decoder = allocate(DECODER)
-    decoder["tables"] = tables_of(fmt.preset)
-    decoder.channels, decoder.frame_bytes = fmt.channels, fmt.frame_bytes
-    decode_frames(address_of(decoder), 0, NO_BYTES, np.empty(0, np.float32))
-    return decoder
 
 
 @typed_entry(types.intp, types.intp, READ_BYTES, types.float32[::1])

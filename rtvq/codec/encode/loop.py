@@ -7,18 +7,14 @@ from rtvq.codec.core import bits, channel, codebook, frame, predictor
 from rtvq.codec.core.allpole import PAD
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
 from rtvq.codec.core.pcm import get_frames
-from rtvq.codec.core.tables import tables_of
 from rtvq.codec.encode import anchors, quantise, shaping, stereo
-from rtvq.codec.encode.effort import EFFORTS, Effort, check_effort
 from rtvq.codec.encode.search.beam import SEARCH
-from rtvq.codec.encode.search.candidates import BOOKS, lay_out
-from rtvq.codec.encode.settings import SETTINGS, configure
+from rtvq.codec.encode.search.candidates import BOOKS
+from rtvq.codec.encode.settings import SETTINGS
 from rtvq.codec.encode.source import SOURCE
-from rtvq.codec.encode.target import find_target, carry_error
-from rtvq.codec.encode.tuning import TUNING, Tuning
-from rtvq.codec.format import Format
+from rtvq.codec.encode.target import carry_error, find_target
 from rtvq.native.compile import inline, kernel, typed_entry
-from rtvq.native.memory import Array, Record, address_of, allocate, record, record_at
+from rtvq.native.memory import Array, Record, record, record_at
 from rtvq.native.vector import Vector, greatest, load, store
 
 READ_SAMPLES = types.Array(types.float32, 1, "C", readonly=True)
@@ -40,23 +36,6 @@ ENCODER = record(
     cleaned=np.int64,  # samples that were not finite, or were past +12 dB
     started=np.bool_,
 )
-
-
-def new_encoder(fmt: Format, effort: Effort = "default", tuning: Tuning = TUNING) -> Record:
-    """An encoder at the start of a stream. Its kernels are compiled when this returns."""
-    encoder = allocate(ENCODER)
-    check_effort(effort)
-    encoder.books["tables"] = tables_of(fmt.preset)
-    encoder.channels, encoder.frame_bytes = fmt.channels, fmt.frame_bytes
-    encode_frames(address_of(encoder), 0, np.empty(0, np.float32), np.empty(0, np.uint8))
-    set_effort(encoder, fmt, effort, tuning)
-    return encoder
-
-
-def set_effort(encoder: Record, fmt: Format, effort: Effort, tuning: Tuning = TUNING) -> None:
-    """It holds from the next frame on."""
-    configure(encoder.settings, fmt, check_effort(effort), tuning)
-    lay_out(encoder.books, EFFORTS[effort].coverage)
 
 
 @typed_entry(types.intp, types.intp, READ_SAMPLES, types.uint8[::1])

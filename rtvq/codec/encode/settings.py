@@ -8,7 +8,6 @@ from rtvq.codec.core.allpole import HALF
 from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
 from rtvq.codec.encode.effort import DEEP, EFFORTS, Effort
 from rtvq.codec.encode.tuning import KNOTS, Tuning
-from rtvq.codec.format import Format
 from rtvq.native.memory import Record, record
 
 SPAN = 4 * GRID  # samples that one look at the spectrum takes in
@@ -47,13 +46,20 @@ SETTINGS = record(
 )
 
 
-def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> None:
+def configure(
+    settings: Record,
+    sample_rate: int,
+    channels: int,
+    frame_bytes: int,
+    effort: Effort,
+    tuning: Tuning,
+) -> None:
     work = EFFORTS[effort]
     settings.beam, settings.shaping_period = work.beam, work.shaping_period
     settings.coarse_bits = work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)
-    if 8 * fmt.frame_bytes <= max(work.coarse_bits, _SCANT_BITS) * fmt.channels:
+    if 8 * frame_bytes <= max(work.coarse_bits, _SCANT_BITS) * channels:
         settings.share_slope = 0
     depths = np.arange(MAX_DEPTH + 1)
     settings.gains = np.where(depths < DEEP, *work.gains)
@@ -65,10 +71,10 @@ def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> 
     low = (np.arange(HALF) + 0.5) * np.pi / GRID
     angles = np.concatenate([low, np.pi - low])
     exponent, floor, tilt, tilt_slope = (
-        np.interp(angles / (2 * np.pi) * fmt.sample_rate, KNOTS, curve)
+        np.interp(angles / (2 * np.pi) * sample_rate, KNOTS, curve)
         for curve in (tuning.exponent, tuning.floor, tuning.tilt, tuning.tilt_slope)
     )
-    doublings = math.log2(4 * fmt.frame_bytes / (FRAME * fmt.channels))
+    doublings = math.log2(4 * frame_bytes / (FRAME * channels))
     settings.exponent = exponent + doublings * tuning.exponent_slope
     settings.floor = 10 ** (floor / 10) / FRAME
     settings.tilt = (tilt + doublings * tilt_slope - exponent * _TYPICAL_LEVEL) / _DB_PER_OCTAVE
@@ -81,8 +87,8 @@ def configure(settings: Record, fmt: Format, effort: Effort, tuning: Tuning) -> 
     phases = np.outer(np.arange(GRID) + 0.5, angles)
     settings.basis = np.cos(phases)
     settings.de_emphasis = 1 / abs(1 - EMPHASIS * np.exp(1j * angles))
-    period = 1000 * work.shaping_period * FRAME / fmt.sample_rate
+    period = 1000 * work.shaping_period * FRAME / sample_rate
     settings.smoothing = math.exp(-period / tuning.memory)
     settings.shelf_pole, settings.shelf_zero = (
-        math.exp(-2 * math.pi * hertz / fmt.sample_rate) for hertz in tuning.shelf
+        math.exp(-2 * math.pi * hertz / sample_rate) for hertz in tuning.shelf
     )
