@@ -38,10 +38,7 @@ class Format:
         bitrate: float | None = None,
         preset: Preset | str | os.PathLike[str] | None = None,
     ) -> None:
-        sample_rate = _whole(
-            "the sample rate", sample_rate, layout.MIN_SAMPLE_RATE, layout.MAX_SAMPLE_RATE
-        )
-        channels = _whole("the number of channels", channels, 1, layout.MAX_CHANNELS)
+        sample_rate, channels = check_shape(sample_rate, channels)
         byte_rate = 8 * sample_rate / layout.FRAME  # the bit/s of one more byte in each frame
         if bitrate is None:
             bitrate = layout.DEFAULT_CHANNEL_BYTES * channels * byte_rate
@@ -97,6 +94,15 @@ def check_version(version: int) -> None:
     if version != VERSION:
         advice = "; upgrade rtvq" if version > VERSION else ""
         raise RtvqError(f"this is format version {version}, and this rtvq reads {VERSION}{advice}")
+
+
+def check_shape(sample_rate: int, channels: int) -> tuple[int, int]:
+    """Both as `int`, if the codec takes them."""
+    rates = layout.MIN_SAMPLE_RATE, layout.MAX_SAMPLE_RATE
+    return (
+        _whole("the sample rate", sample_rate, *rates),
+        _whole("the number of channels", channels, 1, layout.MAX_CHANNELS),
+    )
 
 
 def _whole(name: str, value: Any, low: int, high: int) -> int:

@@ -6,7 +6,9 @@ A shared word is a record field of the type `ATOMIC`, and so has a cache line to
 import numpy as np
 from numba import types
 
+from rtvq.native.compile import entry
 from rtvq.native.internals import Emitter, primitive
+from rtvq.native.memory import Array
 
 ATOMIC = (np.int64, 1)
 
@@ -22,3 +24,9 @@ def store_release(code: Emitter) -> None:
     """`store_release(words, index, value)`: no earlier read or write moves past it."""
     value = code.cast(2, types.int64)
     code.builder.store_atomic(value, code.element_pointer(types.int64), "release", 8)
+
+
+@entry
+def publish(words: Array, index: int, value: int) -> None:
+    """`store_release`, for Python: a kernel that sees the value sees all that was set up before."""
+    store_release(words, index, value)

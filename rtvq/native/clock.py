@@ -8,13 +8,14 @@ import numpy as np
 
 from rtvq.native.compile import kernel
 from rtvq.native.foreign import call_at, pointer
-from rtvq.native.memory import Record, record
+from rtvq.native.memory import Record, array_at, record
 
 _COUNTER = -1  # in place of a POSIX clock's number: Windows' performance counter
 
 CLOCK = record(
     reading=(np.int64, 2),  # a `timespec`: whole seconds, then ticks
     function=np.intp,
+    simulated=np.intp,  # the address of a float64 that stands in for the system's time, or 0
     number=np.intc,
     tick=np.float64,  # seconds
 )
@@ -43,6 +44,8 @@ def set_up(clock: Record, own_time: bool = False) -> None:
 @kernel
 def now(clock: Record) -> float:
     """Seconds since some fixed moment."""
+    if clock.simulated:
+        return float(array_at(clock.simulated, 1, np.float64)[0])
     if clock.number == _COUNTER:
         call_at(clock.function, pointer(clock.reading, 1))
     else:

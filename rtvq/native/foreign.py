@@ -17,6 +17,19 @@ def pointer(code: Emitter) -> Any:
     return code.builder.ptrtoint(code.element_pointer(types.uint8), code.llvm(types.intp))
 
 
+@primitive(lambda _: types.intp)
+def word(code: Emitter) -> Any:
+    """`word(value)`: as `intp`. Numba would compile a callee anew for each constant it is given,
+    and would mix signed and unsigned into a float."""
+    return code.cast(0, types.intp)
+
+
+@primitive(lambda *_: types.intp)
+def place_of(code: Emitter) -> Any:
+    """`place_of(record)`: its address."""
+    return code.builder.ptrtoint(code.values[0], code.llvm(types.intp))
+
+
 @primitive(lambda *_: types.none)
 def copy_bytes(code: Emitter) -> None:
     """`copy_bytes(target, source, count)`: C's `memcpy`."""

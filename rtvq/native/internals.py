@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import pickle
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -319,3 +320,33 @@ def cached_cfunc(
     compiled._cache = _Cache(function, stamp, on_miss)
     compiled.compile()
     return compiled
+
+
+def checked_function(
+    function: Any, wrap: Callable[[Any], Any], argument_types: tuple[Any, ...]
+) -> tuple[Any, int]:
+    """Compile `wrap(function)` now, with every index checked: (its owner, its address).
+
+    The address is of Numba's own convention, `status = f(&result, &exception, *arguments)`. A
+    `cfunc` would take the GIL to report an exception; here it is only a status other than 0.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    with compiler_lock.global_compiler_lock:
+        setting, config.BOUNDSCHECK = config.BOUNDSCHECK, 1  # for the functions that it calls too
+        try:
+            compiled = numba.njit(types.none(*argument_types), **options)(
+                wrap(numba.njit(**options)(function))
+            )
+        finally:
+            config.BOUNDSCHECK = setting
+    (result,) = compiled.overloads.values()
+    called = set(re.findall(r"call [^@\n]*@(\w+)", result.library.get_llvm_str()))
+    # Arrays, lists and dictionaries. Only the text of an exception is left to be allocated.
+    if any(re.search("alloc_aligned|varsize|numba_(dict|list)", name) for name in called):
+        raise numba.TypingError(
+            "it makes an array or a list, which the audio thread must not; work in place, as with "
+            "`np.tanh(frame, frame)`, and keep arrays in the state"
+        )
+    if "numba_gil_ensure" in called:
+        raise numba.TypingError("it needs the GIL, as `print` does")
+    return compiled, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

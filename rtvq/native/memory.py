@@ -50,9 +50,10 @@ def duplicate(state: Record) -> Record:
     return copy
 
 
-def touch(state: Record) -> None:
+def touch(state: Record) -> Record:
     """Map all of a record's pages now, so that the audio thread never waits for one."""
     state.base.view(np.uint8)[:: mmap.PAGESIZE] |= 0
+    return state
 
 
 def address_of(owner: Any) -> int:

@@ -61,6 +61,13 @@ def pop(address: int, target: int, count: int) -> None:
 
 
 @kernel
+def oldest(address: int) -> int:
+    """The address of the oldest item, which must be `readable`. It stays there until `skip`."""
+    ring = record_at(address, RING)
+    return int(ring.slots + (ring.read[0] & (ring.capacity - 1)) * ring.item_bytes)
+
+
+@kernel
 def skip(address: int, count: int) -> None:
     """Drop the oldest `count` items. They must be `readable`."""
     ring = record_at(address, RING)

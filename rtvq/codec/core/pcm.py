@@ -6,6 +6,7 @@ from rtvq.codec.core.layout import FRAME
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array
 from rtvq.native.vector import (
+    Vector,
     count_set,
     load,
     maximum,
@@ -22,8 +23,16 @@ BOTH = 2 * FRAME
 
 
 @inline
-def get_frames(pcm: Array, at: int, channels: int, frames: Array, count: int) -> int:
-    """Fill `count` rows of `frames`, and return how many samples had to be made safe."""
+def clean(samples: Vector, full: float) -> Vector:
+    """NaN and infinity become 0, and the rest are clipped at `full`."""
+    size = abs(samples)
+    usable = where(size < np.inf, where(size < FAINT, 0, samples), 0)
+    return minimum(maximum(usable, -full), full)
+
+
+@inline
+def split_frames(pcm: Array, at: int, channels: int, frames: Array, count: int) -> None:
+    """Fill `count` rows of `frames`."""
     if channels == 1:
         store(frames, (0, 0), load(pcm, at, FRAME))
     elif channels == 2:
@@ -33,13 +42,17 @@ def get_frames(pcm: Array, at: int, channels: int, frames: Array, count: int) ->
         for row in range(count):
             for n in range(FRAME):
                 frames[row, n] = pcm[np.uint64(at + n * channels + row)]
+
+
+@inline
+def get_frames(pcm: Array, at: int, channels: int, frames: Array, count: int, full: float) -> int:
+    """`split_frames`, for samples from outside. Returns how many had to be cleaned."""
+    split_frames(pcm, at, channels, frames, count)
     cleaned = 0
     for row in range(count):
         samples = load(frames, (row, 0), FRAME)
-        size = abs(samples)
-        usable = where(size < np.inf, where(size < FAINT, 0, samples), 0)
-        store(frames, (row, 0), minimum(maximum(usable, -FULL), FULL))
-        cleaned += count_set(minimum(size, np.inf) > FULL)
+        store(frames, (row, 0), clean(samples, full))
+        cleaned += count_set(minimum(abs(samples), np.inf) > full)
     return cleaned
 
 

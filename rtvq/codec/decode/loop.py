@@ -11,7 +11,7 @@ from rtvq.codec.core.tables import TABLES
 from rtvq.codec.decode import concealment, limiter
 from rtvq.native.compile import inline, kernel, typed_entry
 from rtvq.native.memory import Array, Record, record, record_at
-from rtvq.native.vector import store
+from rtvq.native.vector import Vector, load, store
 
 READ_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
 NO_BYTES = np.frombuffer(b"", np.uint8)
@@ -122,3 +122,10 @@ def _finish(decoder: Record, first: int, count: int) -> None:
         ceiling = decoder.tables.ceilings[output.shared.fields.ceiling]
         most = concealment.level(output.concealment)
         store(decoder.samples, (index, 0), limiter.limit(output.limiter, samples, ceiling, most))
+
+
+@inline
+def latest_excitation(address: int, index: int) -> Vector:
+    """What the last frame carried for one channel of the decoder at `address`."""
+    state = record_at(address, DECODER).outputs[index].shared.predictor
+    return load(state.excitation, state.now - FRAME, FRAME)

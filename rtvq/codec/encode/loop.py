@@ -6,7 +6,7 @@ from numba import types
 from rtvq.codec.core import bits, channel, codebook, frame, predictor
 from rtvq.codec.core.allpole import PAD
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
-from rtvq.codec.core.pcm import get_frames
+from rtvq.codec.core.pcm import FULL, get_frames
 from rtvq.codec.encode import anchors, quantise, shaping, stereo
 from rtvq.codec.encode.search.beam import SEARCH
 from rtvq.codec.encode.search.candidates import BOOKS
@@ -52,7 +52,7 @@ def encode_frames(address: int, frames: int, pcm: Array, payload: Array) -> None
         for first in range(0, channels, 2):
             count = min(channels - first, 2)
             at = number * FRAME * channels + first
-            encoder.cleaned += get_frames(pcm, at, channels, encoder.samples, count)
+            encoder.cleaned += get_frames(pcm, at, channels, encoder.samples, count, FULL)
             begin, size = channel.bounds(frame_bytes, channels, first)
             _encode_group(encoder, first, count, begin, size)
         bits.deliver(encoder.writer, payload, number * frame_bytes, frame_bytes)
