@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rtvq import filters as filters
     from rtvq.codec.decoder import Decoder as Decoder
     from rtvq.codec.encoder import Encoder as Encoder
     from rtvq.codec.format import Format as Format
@@ -36,6 +37,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "filters":
+        return importlib.import_module("rtvq.filters")
     if name not in _HOMES:
         raise AttributeError(f"module 'rtvq' has no attribute {name!r}")
     globals()[name] = value = getattr(importlib.import_module(_HOMES[name]), name)

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+import rtvq
 from rtvq.cli import main
+from tests.jack_server import jack, jack_support  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 
@@ -66,6 +68,17 @@ def snr():
         return 10 * np.log10(np.sum(signal**2) / (np.sum((signal - result) ** 2) + 1e-300))
 
     return measure
+
+
+@pytest.fixture(scope="session")
+def through_codec():
+    """Gives what the library makes of some audio."""
+
+    def code(fmt, pcm):
+        encoder = rtvq.Encoder(fmt)
+        return rtvq.Decoder(fmt).decode(encoder.encode(pcm) + encoder.flush())[: len(pcm)]
+
+    return code
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Loops with no device, and a private JACK server that needs no sound card."""
+"""A private JACK server that needs no sound card."""
 
 import contextlib
 import os
@@ -7,19 +7,6 @@ import subprocess
 import sys
 
 import pytest
-
-import rtvq
-
-
-@pytest.fixture(scope="session")
-def through_codec():
-    """Gives what the library makes of some audio."""
-
-    def code(fmt, pcm):
-        encoder = rtvq.Encoder(fmt)
-        return rtvq.Decoder(fmt).decode(encoder.encode(pcm) + encoder.flush())[: len(pcm)]
-
-    return code
 
 
 class Jack:

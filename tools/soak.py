@@ -63,7 +63,7 @@ def main() -> None:
             live.wait(TUNE)
             live.take()
             memory.append(megabytes())
-        last, elapsed, timing = live.statistics(), time.monotonic() - began, read_timing(live)
+        last, elapsed, timing = live.statistics(), time.monotonic() - began, read_timing(live._loop)
         player.drain()
         trips.append(round_trip())
         stop.set()

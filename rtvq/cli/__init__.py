@@ -31,7 +31,7 @@ def program() -> int:
     """`main`, for a process that does nothing else."""
     # Loading Numba makes a great many objects and no garbage; sweeping them is a fifth of a start.
     gc.set_threshold(100_000)
-    status = main()
+    status = run_guarded(lambda: _dispatch(None), is_last=True)
     gc.freeze()
     return status
 

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from rtvq.stream.live import Live
 from rtvq.stream.options import LISTENS
+from rtvq.stream.station import Station
 from rtvq.stream.statistics import Statistics
 
 FLOOR = -60.0  # dBFS at the left end of a meter
@@ -20,11 +21,11 @@ HOT = -6.0
 
 
 @contextlib.contextmanager
-def panel(live: Live) -> Iterator[Callable[[], None]]:
+def panel(draw: Callable[[], RenderableType]) -> Iterator[Callable[[], None]]:
     """Gives a function that redraws the panel. Lines on standard error appear above it."""
     console = Console(highlight=False)
     with Screen(console=console, auto_refresh=False, redirect_stderr=sys.stderr.isatty()) as screen:
-        yield lambda: screen.update(_draw(live), refresh=True)
+        yield lambda: screen.update(draw(), refresh=True)
 
 
 @contextlib.contextmanager
@@ -37,7 +38,7 @@ def lines(live: Live, stream: TextIO) -> Iterator[Callable[[], None]]:
         figures = live.statistics()
         if int(figures.seconds) > shown:
             shown = int(figures.seconds)
-            levels = [f"{name} {_level(db)}" for name, db in _levels(live, figures).items()]
+            levels = [f"{name} {level(db)}" for name, db in _levels(live, figures).items()]
             facts = [f"{name} {text}" for name, text in _facts(live, figures).items()]
             print(f"{shown} s:", "; ".join(levels + facts), file=stream, flush=True)
 
@@ -48,7 +49,7 @@ def _levels(live: Live, figures: Statistics) -> dict[str, float]:
     return {"in": figures.input_db} | ({"out": figures.output_db} if live.route.output else {})
 
 
-def _level(db: float) -> str:
+def level(db: float) -> str:
     return f"{db:.0f} dBFS" if db > -140 else "silent"
 
 
@@ -65,15 +66,33 @@ def _facts(live: Live, figures: Statistics) -> dict[str, str]:
     }
 
 
-def _draw(live: Live) -> RenderableType:
+def meter(db: float, width: int) -> ProgressBar:
+    colour = "red" if db > HOT else "green"
+    filled = max(db, FLOOR) - FLOOR
+    return ProgressBar(-FLOOR, filled, width=width, complete_style=colour, finished_style=colour)
+
+
+def common_keys(station: Station) -> Text:
+    keys = Text()
+    if station.route.input:
+        muted = station.input_muted
+        keys.append("[i]nput is muted" if muted else "mute [i]nput", "bold red" if muted else "")
+        keys.append("  ")
+    if station.route.output:
+        keys.append("un[m]ute" if station.muted else "[m]ute", "bold red" if station.muted else "")
+        keys.append(f"  [+][-] volume {station.volume_db:+.0f} dB  ")
+    keys.append("[q]uit")
+    if station.statistics().howling:
+        keys.append("\nMuted: the sound kept clipping, as feedback does.", "bold red")
+    return keys
+
+
+def draw(live: Live) -> RenderableType:
     figures = live.statistics()
     meters = Table.grid(padding=(0, 1))
     meters.add_column(width=9, style="bold")
     for name, db in _levels(live, figures).items():
-        colour = "red" if db > HOT else "green"
-        filled = max(db, FLOOR) - FLOOR
-        bar = ProgressBar(-FLOOR, filled, width=48, complete_style=colour, finished_style=colour)
-        meters.add_row(name, bar, _level(db))
+        meters.add_row(name, meter(db, 48), level(db))
 
     facts = Table.grid(padding=(0, 1))
     facts.add_column(width=9, style="bold")
@@ -86,9 +105,4 @@ def _draw(live: Live) -> RenderableType:
         for choice in LISTENS:
             keys.append(f"[{choice[0]}]{choice[1:]}", "reverse" if choice == live.listen else "")
             keys.append("  ")
-        keys.append("un[m]ute" if live.muted else "[m]ute", "bold red" if live.muted else "")
-        keys.append("  ")
-    keys.append("[q]uit")
-    if figures.howling:
-        keys.append("\nMuted: the sound kept clipping, as feedback does.", "bold red")
-    return Group(meters, facts, keys)
+    return Group(meters, facts, *[keys] * bool(keys), common_keys(live))

@@ -17,11 +17,9 @@ FAILED = 1  # argparse gives 2 for a wrong command line
 DAMAGED = 3  # the input was damaged, and all the rest of it was used
 _SIGNALLED = 128  # plus the signal's number, as shells report it
 _SIGPIPE = 13  # Windows has no name for it
-_STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
-
-
-class _Terminated(KeyboardInterrupt):
-    """A signal to stop. It unwinds as Ctrl-C does, so that files are finished or removed."""
+_STOPS = [
+    stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+]
 
 
 def say(message: str) -> None:
@@ -40,8 +38,11 @@ def report_damage(name: Name, damage: "Damage", output: Name | None = None) -> i
     return DAMAGED
 
 
-def run_guarded(command: Callable[[], int]) -> int:
-    """Run `command` on the main thread, and return the exit status."""
+def run_guarded(command: Callable[[], int], is_last: bool = False) -> int:
+    """Run `command` on the main thread, and return the exit status.
+
+    If it `is_last` in its process, no signal can disturb the exit.
+    """
     heeded = [stop for stop in _STOPS if signal.getsignal(stop) != signal.SIG_IGN]  # as by nohup
     previous = {stop: signal.signal(stop, _terminate) for stop in heeded}
     try:
@@ -62,19 +63,17 @@ def run_guarded(command: Callable[[], int]) -> int:
         say("out of memory")
     except KeyboardInterrupt as error:
         say("interrupted")
-        return _SIGNALLED + (
-            int(error.args[0]) if isinstance(error, _Terminated) else signal.SIGINT
-        )
+        return _SIGNALLED + int(error.args[0] if error.args else signal.SIGINT)
     finally:
         for stop, handler in previous.items():
-            signal.signal(stop, handler)
+            signal.signal(stop, signal.SIG_IGN if is_last else handler)
     return FAILED
 
 
 def _terminate(number: int, _: object) -> None:
-    for stop in _STOPS:  # a closed terminal sends two, and the second would cut the tidying short
+    for stop in _STOPS:  # a second signal would cut the tidying short
         signal.signal(stop, lambda *_: None)
-    raise _Terminated(number)
+    raise KeyboardInterrupt(number)  # so that files are finished or removed
 
 
 def _drop_output() -> None:

@@ -31,6 +31,18 @@ def add_codec_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", metavar="FILE", help="tables made by `rtvq train`")
 
 
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--filter",
+        action="append",
+        default=[],
+        dest="filters",
+        metavar="NAME:ARGS",
+        help="before the encoder, and in the order given: gain:DB, highpass:HZ, lowpass:HZ, "
+        "peak:HZ,DB,Q, lowshelf:HZ,DB, highshelf:HZ,DB, gate:DB or compressor:DB,RATIO",
+    )
+
+
 def add_coded_input(parser: argparse.ArgumentParser) -> None:
     """`input` and `--preset`, for a command that reads a `.rtvq` file."""
     parser.add_argument("input", help="a .rtvq file, or - for standard input")

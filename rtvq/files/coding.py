@@ -1,8 +1,9 @@
 """The codec joined to the container, a block at a time, so that memory stays flat."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.decoder import Decoder
 from rtvq.codec.encoder import Encoder
+from rtvq.codec.samples import as_floats
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth
 from rtvq.files.reader import ContainerReader, Frames
@@ -30,27 +32,42 @@ def encode_blocks(
     stream: io.BufferedIOBase,
     depth: Depth,
     overlap: bool = False,
+    filtered: Callable[[NDArray[Any]], NDArray[Any]] | None = None,
 ) -> int:
     """Write a whole `.rtvq` stream with a fresh encoder, and return its length in samples.
 
     With `overlap`, each block is fetched while the one before is encoded, on another thread.
+    `filtered` gets whole frames, the last filled up as the live loop's driver does it.
     """
     writer = ContainerWriter(stream, encoder.format, depth)
     length = 0
     pending: list[Future[bytes]] = []
     with ThreadPoolExecutor(1) as worker:
-        for block in blocks:
-            length += len(block)
-            if overlap:
+        for block, padding in _whole_frames(blocks) if filtered else zip(blocks, repeat(0)):
+            length += len(block) - padding
+            block = filtered(block) if filtered else block
+            if overlap or padding:
                 pending.append(worker.submit(encoder.encode, block))
             else:
                 writer.write(encoder.encode(block))
             if len(pending) > 1:
                 writer.write(pending.pop(0).result())
-        writer.write(b"".join(job.result() for job in pending))
-    writer.write(encoder.flush(), padding=-length % FRAME)
+        rest = b"".join(job.result() for job in pending)
+    writer.write(rest + encoder.flush(), padding=-length % FRAME)
     writer.finish()
     return length
+
+
+def _whole_frames(blocks: Iterable[NDArray[Any]]) -> Iterator[tuple[NDArray[Any], int]]:
+    """Blocks, each with the number of samples that were added to fill its last frame."""
+    rest = None
+    for block in blocks:
+        block = as_floats(block).reshape(block.shape)
+        block = np.concatenate([rest, block]) if rest is not None and len(rest) else block
+        block, rest = np.split(block, [len(block) // FRAME * FRAME])
+        yield block, 0
+    if rest is not None and len(rest):
+        yield np.pad(rest, ((0, FRAME - len(rest)), (0, 0)), "edge"), FRAME - len(rest)
 
 
 def decode_blocks(

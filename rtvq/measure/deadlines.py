@@ -9,6 +9,7 @@ from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.stream.drivers.files import drive
 from rtvq.stream.loop import Loop
+from rtvq.stream.plan import Plan, Sending
 from rtvq.stream.stages.guard import MONITORING
 from rtvq.stream.stages.timing import bin_edges
 
@@ -39,16 +40,17 @@ def read_timing(loop: Loop) -> Timing:
     running, worst = np.cumsum(counts), 1e6 * float(loop.state.timing.worst)
     tops = edges[1 + np.searchsorted(running, running[-1] * np.array([0.5, 0.99, 0.999]))]
     median, p99, p999 = np.minimum(tops, worst).tolist()
-    period = int(loop.state.period)
+    period = int(loop.state.moment.period)
     bins = [(float(edges[at]), float(edges[at + 1]), int(counts[at])) for at in counts.nonzero()[0]]
-    deadline = 1e6 * period / loop.format.sample_rate
+    deadline = 1e6 * period / loop.sample_rate
     return Timing(period, int(running[-1]), deadline, median, p99, p999, worst, bins)
 
 
 def time_loop(fmt: Format, effort: Effort, pcm: NDArray[np.float32], block: int) -> Timing:
     """Run `pcm` through all that a live stream does, with one callback straight after another."""
-    loop = Loop(fmt, effort)
-    loop.add_clock(own_time=True)  # unlike an audio thread it never sleeps, so it is preempted
-    loop.add_speaker(MONITORING, stereo=True)
+    # Unlike an audio thread it never sleeps, so it is preempted: only its own time counts.
+    outputs = tuple(range(max(fmt.channels, 2)))
+    sending = Sending(fmt, effort)
+    loop = Loop(Plan(fmt.sample_rate, outputs, sending, protection=MONITORING, clock="processor"))
     drive(loop, pcm[: len(pcm) // block * block], block)
     return read_timing(loop)

@@ -12,9 +12,10 @@ from rtvq.errors import RtvqError
 from rtvq.measure.deadlines import SAFE_LOAD, Timing, read_timing, time_loop
 from rtvq.measure.round_trip import RoundTrip, measure_device, measure_loop
 from rtvq.measure.tune import synthesise
-from rtvq.stream.drivers.devices import Route
+from rtvq.stream.drivers.devices import Route, check_period
 from rtvq.stream.loop import Loop
-from rtvq.stream.options import check_period
+from rtvq.stream.plan import Sending, through_codec
+from rtvq.stream.statistics import read_statistics
 
 PERIODS = (16, 32, 48, 64, 128, 256, 441, 480, 512)
 USUAL_PERIOD = 64
@@ -130,6 +131,7 @@ def measure(
     period: int | None,
     repeats: int,
     seconds: float,
+    exclusive: bool = False,
 ) -> Report:
     """Measure the device, if there is a route, and then the loop alone for `seconds` a trial."""
     check_period(period)
@@ -137,7 +139,7 @@ def measure(
         raise RtvqError(f"the repeats must be 1 to {MAX_REPEATS}, not {repeats}")
     if not 0 < seconds <= MAX_SECONDS:
         raise RtvqError(f"a timing run must be over 0 and at most {MAX_SECONDS} s, not {seconds} s")
-    device = route and _on_device(Loop(fmt, effort), route, period, repeats)
+    device = route and _on_device(Sending(fmt, effort), route, period, repeats, exclusive)
     period = device.timing.period if device else period or USUAL_PERIOD
 
     periods = sorted({*PERIODS, period})
@@ -145,7 +147,7 @@ def measure(
         max(seconds, 2 * periods[-1] / fmt.sample_rate), fmt.sample_rate, fmt.channels
     )
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, music.shape).astype(np.float32)
-    delays = {size: measure_loop(Loop(fmt, effort), size) for size in periods}
+    delays = {size: measure_loop(Loop(through_codec(fmt, effort)), size) for size in periods}
     runs = [("music", music, size) for size in periods]
     runs += [("noise", noise, period), ("silence", np.zeros_like(music), period)]
     trials = [
@@ -154,10 +156,12 @@ def measure(
     return Report(fmt.sample_rate, fmt.channels, fmt.bitrate, effort, period, device, trials)
 
 
-def _on_device(loop: Loop, route: Route, period: int | None, repeats: int) -> DeviceReport:
-    direct, coded, claimed = measure_device(loop, route, period, repeats)
+def _on_device(
+    sending: Sending, route: Route, period: int | None, repeats: int, exclusive: bool
+) -> DeviceReport:
+    direct, coded, claimed, loop = measure_device(sending, route, period, repeats, exclusive)
     names = [device.name for device in route if device]
-    figures = loop.statistics()
+    figures = read_statistics(loop)
     return DeviceReport(
         input=names[0],
         output=names[1],

@@ -13,7 +13,10 @@ from rtvq.stream.drivers.devices import Route
 from rtvq.stream.drivers.files import drive
 from rtvq.stream.drivers.portaudio import POLL, DeviceStream
 from rtvq.stream.loop import Loop
+from rtvq.stream.plan import Plan, Sending
 from rtvq.stream.stages.guard import Protection
+from rtvq.stream.stages.probe import Probe
+from rtvq.stream.station import plan_outputs
 
 LEVEL = 0.05  # the bursts' peak: -26 dBFS
 HISS = 1e-4
@@ -41,6 +44,7 @@ class DeviceDelay(NamedTuple):
     direct: RoundTrip
     coded: RoundTrip
     claimed: float  # samples, by the driver's account
+    loop: Loop  # after the run
 
 
 def find(burst: Samples, heard: Samples) -> int | None:
@@ -69,7 +73,7 @@ def _bursts(count: int) -> Samples:
 def measure_loop(loop: Loop, block: int) -> int:
     """The delay from the loop's input to its output, when it is called with such blocks."""
     (burst,) = _bursts(1)
-    pcm = np.zeros(((2 * BURST // block + 1) * block, loop.format.channels))
+    pcm = np.zeros(((2 * BURST // block + 1) * block, loop.input_width))
     pcm[:BURST] = burst[:, None]
     delay = find(burst, drive(loop, pcm, block))
     if delay is None:
@@ -77,21 +81,23 @@ def measure_loop(loop: Loop, block: int) -> int:
     return delay
 
 
-def measure_device(loop: Loop, route: Route, period: int | None, repeats: int) -> DeviceDelay:
+def measure_device(
+    sending: Sending, route: Route, period: int | None, repeats: int, exclusive: bool
+) -> DeviceDelay:
     """Play bursts in turn past the codec and through it, in one run of one stream."""
-    rate, bursts = loop.format.sample_rate, _bursts(2 * repeats)
+    rate, bursts = sending.format.sample_rate, _bursts(2 * repeats)
     starts = round(LEAD_IN * rate) + BURST * np.arange(len(bursts))
     reach = BURST + round(LONGEST * rate)
-    tracks = np.zeros((2, starts[-1] + reach, loop.format.channels), np.float32)
+    tracks = np.zeros((2, starts[-1] + reach), np.float32)
     for number, (start, burst) in enumerate(zip(starts, bursts, strict=True)):
-        tracks[number % 2, start : start + BURST] = burst[:, None]
+        tracks[number % 2, start : start + BURST] = burst
     # Silence is quick to code, and would flatter the callback's times.
     tracks[1] += np.random.default_rng(1).uniform(-HISS, HISS, tracks[1].shape)
 
-    loop.add_clock()
-    loop.add_speaker(QUIET, stereo=route.main.outputs > 1)
-    probe = loop.add_probe(direct=tracks[0], coded=tracks[1])
-    stream = DeviceStream(loop, route, period)
+    probe = Probe(coded=tracks[1], direct=tracks[0], channels=sending.format.channels)
+    outputs = plan_outputs(route, None, sending.format.channels)
+    loop = Loop(Plan(rate, outputs, sending, protection=QUIET, clock="real", probe=probe))
+    stream = DeviceStream(loop, route, period, exclusive)
     try:
         while not probe.done:
             stream.check()
@@ -106,4 +112,4 @@ def measure_device(loop: Loop, route: Route, period: int | None, repeats: int) -
             f"the probe did not come back to {route.input}; join the output to the input with a "
             "cable, or hold the microphone to the loudspeaker, and check both volumes"
         )
-    return DeviceDelay(RoundTrip(direct), RoundTrip(coded), stream.claimed_latency * rate)
+    return DeviceDelay(RoundTrip(direct), RoundTrip(coded), stream.claimed_latency * rate, loop)

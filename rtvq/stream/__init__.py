@@ -1,5 +1,5 @@
-"""The real-time loop: one compiled callback, its stages, and the drivers that call it.
+"""The real-time loop.
 
-callback.py joins the stages, and loop.py owns their memory. file_driver.py runs the loop on
-arrays and portaudio.py on a device; live.py is the public face of that. latency.py measures it.
+plan.py says what a loop is to be, loop.py builds its memory, and callback.py joins its stages.
+live.py runs one on a sound device.
 """

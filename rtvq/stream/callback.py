@@ -1,49 +1,43 @@
 """The one callback that pumps every stage, for a device and for a file alike.
 
-    input -> [capture] -> encoder -> [packets] -> link -> mixer -> [playback] -> guard -> output
-                             \\-> [outbox]  [inbox] -/
+    input -> routing -> filters -> encoder -+-> [outbox], or the network
+                                            '-> [voice] -> source -+
+                            [inbox], or the network -----> source -+-> mix -> guard -> output
 
-It takes no GIL, allocates nothing and never blocks. Each sample that comes in sends one out, so
-the delay cannot creep.
+It takes no GIL, allocates nothing and never blocks. The output pulls, and each sample that comes
+in sends one out, so the delay of your own voice cannot creep.
 """
-
-import ctypes
 
 import numpy as np
 from numba import types
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.encode.loop import encode_frames
-from rtvq.native import clock, ring
+from rtvq.codec.core.pcm import put_frames
+from rtvq.native import clock
+from rtvq.native.atomics import ATOMIC, load_acquire, store_release
 from rtvq.native.compile import callback, inline, kernel
-from rtvq.native.foreign import pointer
+from rtvq.native.foreign import place_of, word
 from rtvq.native.memory import Record, array_at, record, record_at
-from rtvq.stream import link
-from rtvq.stream.batch import ARRIVED, BATCH, MAX_SAMPLES, SAMPLES
-from rtvq.stream.stages import guard, inbox, meters, mixer, outbox, probe, timing
-
-ULONG = types.uint32 if ctypes.sizeof(ctypes.c_ulong) == 4 else types.uint64  # 32 bits on Windows
+from rtvq.stream.drivers.driven import ULONG
+from rtvq.stream.stages import guard, meters, mixer, probe, sender, source, timing
+from rtvq.stream.stages.probe import BATCH
+from rtvq.stream.stages.source import MOMENT, SOURCE
 
 LOOP = record(
-    batch=BATCH,
-    link=link.LINK,
-    mixer=mixer.MIXER,
+    sender=sender.SENDER,
+    mix=mixer.MIX,
     guard=guard.GUARD,
-    meters=meters.METERS,
+    meter=meters.METER,
     timing=timing.TIMING,
-    outbox=outbox.OUTBOX,
-    inbox=inbox.INBOX,
     probe=probe.PROBE,
-    silence=SAMPLES,
-    leaving=SAMPLES,
-    capture=np.intp,  # three rings
-    packets=np.intp,
-    playback=np.intp,
-    encoder=np.intp,  # an address, or 0 when there is no input
-    output_channels=np.intp,
-    delay=np.intp,  # samples, as are the next two
-    period=np.intp,  # the longest block so far
-    samples=np.int64,
+    moment=MOMENT,
+    places=np.intp,  # the address of an int64 for each source: its own address, or 0
+    in_use=np.intp,  # the same again, as they stood when this callback began
+    place_count=np.intp,
+    voice=np.intp,  # the source that plays the sender's packets, or 0
+    delay=np.intp,  # samples
+    is_timed=np.bool_,
+    samples=ATOMIC,  # so far; it moves when a callback is done with every source
 )
 
 
@@ -54,92 +48,87 @@ def callback_address() -> int:
     return int(callback(_process, signature).address)
 
 
-def _process(source: int, sink: int, samples: int, _times: int, flags: int, state: int) -> int:
-    loop, count = record_at(state, LOOP), _signed(samples)
-    timed = loop.timing.clock.function != 0
-    began = clock.now(loop.timing.clock) if timed else 0.0
-    loop.period = max(loop.period, count)
-    _fit_delay(loop, count)
-    for done in range(0, count, MAX_SAMPLES):
-        size = min(count - done, MAX_SAMPLES)
-        at = source + 4 * done * loop.batch.channels if source else pointer(loop.silence, 0)
-        _capture(loop, at, size)
-        _play(loop, sink + 4 * done * loop.output_channels if sink else 0, size)
-    loop.samples += count
-    if timed:
+def _process(input_: int, output: int, samples: int, times: int, flags: int, state: int) -> int:
+    loop, count = record_at(state, LOOP), word(samples)
+    moment = loop.moment
+    moment.samples, moment.count, moment.busy = loop.samples[0], count, 0
+    if loop.is_timed:
+        moment.seconds = clock.now(loop.timing.clock)
+        stamp = array_at(times, 3, np.float64)[1] if times else 0.0  # `currentTime`
+        loop.sender.missed += timing.begin(loop.timing, moment.seconds, stamp, count) // FRAME
+    moment.period = max(moment.period, loop.timing.period, count)
+    if loop.voice:
+        _fit_delay(loop, count)
+    for done in range(0, count, BATCH):
+        size = min(count - done, BATCH)
+        if loop.sender.encoder:
+            _send(loop, input_ + 4 * done * loop.sender.width if input_ else 0, size)
+            if done + size == count:
+                sender.end_batch(loop.sender)
+        if done == 0:
+            _take_up_sources(loop)
+        for at in range(done, done + size, FRAME):
+            _play(
+                loop, output + 4 * at * loop.mix.channels if output else 0, min(count - at, FRAME)
+            )
+    store_release(loop.samples, 0, moment.samples + count)
+    if loop.is_timed:
         now = clock.now(loop.timing.clock)
-        timing.account(loop.timing, now - began, now, count, loop.period, _signed(flags))
+        timing.end(loop.timing, now - moment.seconds, now, count, word(flags))
     return 0  # paContinue
 
 
 @inline
-def _signed(value: int) -> int:
-    """Else Numba mixes signed and unsigned into a float, and recompiles for a constant."""
-    return int(np.intp(value))
-
-
-@kernel
 def _fit_delay(loop: Record, count: int) -> None:
-    """Keep the delay at FRAME - gcd(FRAME, every block so far), the least that never runs dry.
-
-    It can only step up, to 31 at most. The last sample is held over a step.
-    """
+    """Keep the delay at FRAME - gcd(FRAME, every block so far), the least that never runs dry."""
     sizes = count | (FRAME - loop.delay)
     delay = FRAME - (sizes & -sizes)
-    last = max(loop.batch.frames * FRAME - 1, 0) * loop.batch.channels
-    while loop.delay < delay:
-        ring.push(loop.playback, pointer(loop.batch.decoded, last), _signed(1))
-        loop.delay += 1
+    if delay > loop.delay:
+        source.hold(record_at(loop.voice, SOURCE), delay - loop.delay)
+        loop.delay = delay
+
+
+@inline
+def _send(loop: Record, address: int, count: int) -> None:
+    if loop.probe.length:
+        address = probe.exchange(loop.probe, address, count, loop.sender.width)
+    sender.capture(loop.sender, address, count)
+
+
+@inline
+def _take_up_sources(loop: Record) -> None:
+    places = array_at(loop.places, loop.place_count, np.int64)
+    in_use = array_at(loop.in_use, loop.place_count, np.int64)
+    for place in range(loop.place_count):
+        in_use[place] = load_acquire(places, place)
+        if in_use[place]:
+            source.begin(record_at(in_use[place], SOURCE), place_of(loop.moment))
 
 
 @kernel
-def _capture(loop: Record, source: int, count: int) -> None:
-    """Take in samples, and carry the frames that they complete as far as the playback ring."""
-    batch = loop.batch
+def _play(loop: Record, address: int, count: int) -> None:
+    """Up to a frame of the output."""
+    mix, channels = loop.mix, loop.mix.channels
+    mixer.clear(mix)
+    for place in array_at(loop.in_use, loop.place_count, np.int64):
+        if place:
+            heard = record_at(place, SOURCE)
+            weight = source.pull(heard, mix, place_of(loop.moment), loop.moment.period, count)
+            if place == loop.voice:
+                # Feedback grows until the input or the output clips, whichever comes first.
+                gain = weight * mix.volume.value
+                voice = heard.peak * max(gain, np.float32(gain > 0))
+                guard.listen_for_howl(loop.guard, voice, count)
+    mixer.set_volume(mix, count)
     if loop.probe.length:
-        source = probe.exchange(loop.probe, source, count, batch.channels)
-    ring.push(loop.capture, source, count)
-    frames = ring.readable(loop.capture) // FRAME
-    if frames == 0:
+        probe.add_direct(loop.probe, mix, count)
+    meters.watch(loop.meter, guard.protect(loop.guard, mix.frames, channels, count), count)
+    if address == 0:
         return
-    batch.frames = frames
-    ring.pop(loop.capture, pointer(batch.original, 0), frames * FRAME)
-    if loop.encoder:
-        encode_frames(loop.encoder, frames, batch.original[:], batch.payload[:])
-        if loop.outbox.packets:
-            outbox.offer(loop.outbox, batch)
-
-    if loop.inbox.packets:
-        inbox.take(loop.inbox, batch, (loop.period + FRAME - 1) // FRAME)
+    output = array_at(address, count * channels, np.float32)
+    if count == FRAME:
+        put_frames(mix.frames, channels, output, 0, channels)
     else:
-        ring.push(loop.packets, pointer(batch.payload, 0), frames)
-        ring.pop(loop.packets, pointer(batch.payload, 0), frames)
-        for number in range(frames):
-            batch.fates[number] = ARRIVED
-
-    link.drop(loop.link, batch)
-    link.decode(loop.link, batch, mixer.prepare(loop.mixer))
-    meters.compare(loop.meters, batch)
-    mixer.mix(loop.mixer, batch)
-    ring.push(loop.playback, pointer(batch.decoded, 0), frames * FRAME)
-
-
-@kernel
-def _play(loop: Record, sink: int, count: int) -> None:
-    channels, leaving = loop.batch.channels, loop.leaving
-    if sink == 0:
-        ring.skip(loop.playback, count)
-        return
-    if loop.guard.ceiling == 0:  # a file takes the samples as they are
-        ring.pop(loop.playback, sink, count)
-        return
-    ring.pop(loop.playback, pointer(leaving, 0), count)
-    if loop.probe.length:
-        probe.add_direct(loop.probe, leaving, count, channels)
-    guard.protect(loop.guard, leaving, count, channels)
-    meters.watch_output(loop.meters, leaving, count, channels)
-    copies = loop.output_channels // channels  # two, for one channel into headphones
-    output = array_at(sink, count * loop.output_channels, np.float32)
-    for copy in range(copies):
-        for at in range(count * channels):
-            output[at * copies + copy] = leaving[at]
+        for n in range(count):
+            for channel in range(channels):
+                output[n * channels + channel] = mix.frames[channel, n]

@@ -1,34 +1,34 @@
 """The loop on a sound device, for programs."""
 
-import contextlib
-import time
-from collections.abc import Callable
-from typing import Self
+import dataclasses
+import weakref
+from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
+from rtvq.codec.core.layout import FRAME
 from rtvq.codec.decoder import Payload
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
-from rtvq.stream.batch import ARRIVED, LOST
-from rtvq.stream.drivers.devices import Direction, choose_route
-from rtvq.stream.drivers.portaudio import POLL, DeviceStream, list_devices
+from rtvq.filters.chain import Filters
+from rtvq.stream.drivers.devices import DeviceName
+from rtvq.stream.drivers.portaudio import choose_rate, find_route
 from rtvq.stream.loop import Loop
-from rtvq.stream.options import DEFAULT_BUFFER, DeviceName, Listen
-from rtvq.stream.stages import guard
-from rtvq.stream.stages.inbox import Inbox
+from rtvq.stream.options import DEFAULT_BUFFER, Listen
+from rtvq.stream.plan import Plan
+from rtvq.stream.sources import Feed
+from rtvq.stream.stages import guard, resampler
+from rtvq.stream.stages.outbox import Run
+from rtvq.stream.station import Station, plan_outputs, plan_sending
 
 
-class Live(Loop):
-    """Microphone, encoder, decoder and loudspeaker, which run inside a `with` block.
+class Live(Station):
+    """Microphone, filters, encoder, decoders and loudspeaker, which run inside a `with` block.
 
-    `fmt` defaults to one channel at the device's own rate. `input` and `output` are a device's
-    number or a part of its name; `capture=False` and `playback=False` do without one. With `send`,
-    `take` gives the encoder's packets. With `receive`, the decoder plays those given to `feed`
-    instead, and keeps `buffer` seconds of them in hand. `period` asks the driver for that many
-    samples a callback.
+    `fmt` defaults to one channel, at 48 kHz if the devices take that. `input` and `output` are a
+    device's number or a part of its name; `capture=False` and `playback=False` do without one.
+    With `send`, `take` gives the encoder's packets. `sources` are the formats of streams to be fed
+    and heard, with `buffer` seconds of each in hand; `receive` adds one of `fmt` before them. Your
+    own voice is heard if there are none, or with `monitor`. docs/live.md has the other options.
 
     Everything is compiled when this has been made, and the device is not yet open.
     """
@@ -39,108 +39,92 @@ class Live(Loop):
         *,
         input: DeviceName = None,
         output: DeviceName = None,
+        input_channels: Sequence[int] | None = None,
+        output_channels: Sequence[int] | None = None,
         capture: bool = True,
         playback: bool = True,
+        filters: Filters = (),
         send: bool = False,
         receive: bool = False,
+        sources: Sequence[Format] = (),
+        monitor: bool | None = None,
         buffer: float = DEFAULT_BUFFER,
         effort: Effort = "default",
         listen: Listen = "decoded",
         loss: float = 0.0,
+        volume_db: float = 0.0,
         period: int | None = None,
+        name: str | None = None,
+        exclusive: bool = False,
     ) -> None:
-        if not capture and (send or not receive):
-            raise RtvqError("with capture=False there is no input: set receive, and not send")
-        if receive and not playback:
+        if not capture and (send or filters or not (receive or sources)):
+            raise RtvqError(
+                "with capture=False there is no input: set receive or sources, not send or filters"
+            )
+        if (receive or sources) and not playback:
             raise RtvqError("with playback=False there is nothing to play what is received")
-        names: dict[Direction, DeviceName] = {"input": input} if capture else {}
-        self.route = choose_route(list_devices(), names | ({"output": output} if playback else {}))
-        fmt = fmt or Format(self.route.main.sample_rate)
-        super().__init__(fmt, effort if capture else None, listen, loss)
-        self.add_clock()
-        if self.route.output:
-            protection = guard.MONITORING if capture else guard.PLAYING
-            self.add_speaker(protection, stereo=self.route.output.outputs > 1)
-        if send:
-            self.add_outbox()
-        if receive:
-            self.add_inbox(buffer)
-        self._period, self._used = period, False
-        self._device: DeviceStream | None = None
-        self.claimed_latency = 0.0
-        """Seconds of input and output latency, by the driver's account, once it is open."""
+        if not all(isinstance(source, Format) for source in sources):
+            raise RtvqError("each of sources must be an rtvq.Format")
+        route = find_route(input, output, capture, playback, name)
+        if fmt is None:
+            fmt = Format(choose_rate(route, exclusive=exclusive), len(input_channels or [1]))
+        self.format = fmt
+        feeds = (fmt, *sources) if receive else tuple(sources)
+        sending = None
+        if capture:
+            sending = plan_sending(route, fmt, effort, filters, input_channels)
+            sending = dataclasses.replace(sending, outbox=send)
+        plan = Plan(
+            fmt.sample_rate if capture else choose_rate(route, feeds[0].sample_rate, exclusive),
+            plan_outputs(route, output_channels, max(each.channels for each in (fmt, *feeds))),
+            sending,
+            feeds,
+            buffer,
+            protection=(guard.MONITORING if capture else guard.PLAYING)
+            if playback
+            else guard.UNGUARDED,
+            clock="real",
+        )
+        myself = weakref.proxy(self)  # so that the loop's memory goes when this does
+        super().__init__(Loop(plan, lambda seconds: myself.wait(seconds)), route, period, exclusive)
+        self.monitor = not feeds if monitor is None else monitor
+        self.listen, self.loss, self.volume_db = listen, loss, volume_db
 
-    def __enter__(self) -> Self:
-        if self._used:
-            raise RtvqError("a Live runs once; make another")
-        self._device = DeviceStream(self, self.route, self._period)
-        self._used, self.claimed_latency = True, self._device.claimed_latency
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        assert self._device is not None
-        try:
-            if self.route.output:
-                self.state.guard.muted[0] = True
-                with contextlib.suppress(RtvqError):  # a device that has gone needs no fade
-                    self.wait(guard.FADE_OUT + self.claimed_latency)
-        finally:
-            device, self._device = self._device, None
-            device.close()
-
-    def check(self) -> None:
-        """Raise `RtvqError` unless the sound is running."""
-        if (device := self._device) is None:
-            raise RtvqError("the sound runs only inside the `with` block")
-        device.check()
-
-    def wait(self, seconds: float) -> None:
-        """Let that much audio pass. It raises `RtvqError` if the device stops."""
-        end = self.state.samples + seconds * self.format.sample_rate
-        self._wait_until(lambda: bool(self.state.samples >= end))
+    @property
+    def sources(self) -> tuple[Feed, ...]:
+        """Each has `feed`, `feed_lost`, `gain_db`, `pan`, `muted`, `level_db` and `format`."""
+        return self._loop.feeds
 
     def take(self) -> bytes:
         """The whole frames that were encoded since the last call. There may be none."""
-        if self._outbox is None:
+        if self._loop.outbox is None:
             raise RtvqError("taking packets needs Live(send=True)")
-        return self._outbox.take()
+        return self._loop.outbox.take()
+
+    def take_runs(self) -> list[Run]:
+        """As `take`, for a recorder: each stretch with no gap, and its place in time."""
+        assert self._loop.outbox is not None
+        return self._loop.outbox.runs()
 
     def feed(self, payload: Payload) -> None:
-        """Queue whole frames to be played. It waits only while the queue is full."""
-        size, data = (
-            self.format.frame_bytes,
-            np.asarray(memoryview(payload) if isinstance(payload, bytes) else payload),
-        )
-        if data.dtype != np.uint8 or data.size % size:  # samples, played as packets, would be loud
-            raise RtvqError(
-                f"feed takes whole frames of {size} bytes, not {data.size} items of {data.dtype}"
-            )
-        self._queue(data.reshape(-1, size), ARRIVED)
+        """Queue whole frames for the first source. It waits only while the queue is full."""
+        self._fed()[0].feed(payload)
 
     def feed_lost(self, frames: int = 1) -> None:
-        """Queue concealment in place of frames that never came."""
-        if frames < 0:
-            raise RtvqError(f"the number of lost frames must be 0 or more, not {frames}")
-        self._queue(np.broadcast_to(np.uint8(0), (frames, self.format.frame_bytes)), LOST)
+        """Queue concealment for the first source, in place of frames that never came."""
+        self._fed()[0].feed_lost(frames)
 
     def drain(self) -> None:
         """End what is fed, and wait until all of it has been played."""
-        inbox = self._receiver()
-        inbox.end()
-        self._wait_until(lambda: len(inbox) == 0)
-        self.wait((self.state.period + self.format.frame_samples) / self.format.sample_rate)
+        for source in self._fed():
+            source.inbox.end()
+        self._wait_until(
+            lambda: max(len(each.inbox) * FRAME / each.format.sample_rate for each in self.sources)
+        )
+        slowest = min(self.sample_rate, *(each.format.sample_rate for each in self.sources))
+        self.wait(self.statistics().period / self.sample_rate + (FRAME + resampler.FINE) / slowest)
 
-    def _queue(self, packets: NDArray[np.uint8], fate: int) -> None:
-        inbox = self._receiver()
-        while len(packets := packets[inbox.put(packets, fate) :]):
-            self.wait(0.1)
-
-    def _receiver(self) -> Inbox:
-        if self._inbox is None:
+    def _fed(self) -> tuple[Feed, ...]:
+        if not self.sources:
             raise RtvqError("feeding packets needs Live(receive=True)")
-        return self._inbox
-
-    def _wait_until(self, done: Callable[[], bool]) -> None:
-        while not done():
-            self.check()
-            time.sleep(POLL)
+        return self.sources

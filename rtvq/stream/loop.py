@@ -1,134 +1,207 @@
-"""The callback's memory, and the controls that other threads may touch while it runs."""
+"""A plan made real: the callback's memory, and the controls that other threads may touch."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.encode.effort import Effort
-from rtvq.codec.format import Format
-from rtvq.codec.state import new_decoder, new_encoder
+from rtvq.codec.state import new_encoder
 from rtvq.errors import RtvqError
+from rtvq.filters import Chain
 from rtvq.native import clock
+from rtvq.native.atomics import publish
 from rtvq.native.memory import address_of, allocate, touch
-from rtvq.native.ring import Ring
-from rtvq.stream import link
-from rtvq.stream.batch import MAX_FRAMES, MAX_SAMPLES
 from rtvq.stream.callback import LOOP, callback_address
-from rtvq.stream.options import LISTENS, MAX_BUFFER, Listen
-from rtvq.stream.stages import guard, inbox, meters, mixer
+from rtvq.stream.options import LISTENS, Listen
+from rtvq.stream.plan import Plan, Sending
+from rtvq.stream.sources import Feed, Source, Voice, amplitude, check_gain
+from rtvq.stream.stages import guard, meters, mixer
 from rtvq.stream.stages.outbox import Outbox
-from rtvq.stream.stages.probe import Probe
-from rtvq.stream.statistics import Statistics, read_statistics
+from rtvq.stream.stages.source import CERTAIN
 
-QUEUE = 30.0  # seconds of packets that the outbox and the inbox hold, at least
+QUEUE = 30.0  # seconds of packets that the outbox holds, at least
+MUTING = 0.005  # seconds in which the microphone fades
+
+# Of the decoded sound, the encoder's input and the residual.
+_SIGNALS = {"decoded": (1, 0, 0), "original": (0, 1, 0), "residual": (0, 0, 1), "error": (-1, 1, 0)}
 
 
 class Loop:
-    """One stream's way from input to output. A driver calls `callback` with `address`.
+    """A driver calls `callback` with `address`, and keeps the loop alive until it has stopped.
 
-    Whoever starts a driver keeps the loop alive until that driver has stopped. `effort` is None
-    for a loop with no input. The `add_` methods are for before the start.
+    Nothing that the callback can reach is freed before that. `wait` is for feeds that are full.
     """
 
-    def __init__(
-        self,
-        fmt: Format,
-        effort: Effort | None = "default",
-        listen: Listen = "decoded",
-        loss: float = 0.0,
-    ) -> None:
-        self.format = fmt
-        self.state = state = allocate(LOOP)
-        self._inbox: inbox.Inbox | None = None
-        self._outbox: Outbox | None = None
-        self.listen, self.loss = listen, loss
+    def __init__(self, plan: Plan, wait: Callable[[float], None] | None = None) -> None:
+        self.plan, self.sample_rate = plan, plan.sample_rate
+        self.state = state = touch(allocate(LOOP))
+        state.mix.channels = self.output_width = max(plan.outputs) + 1
+        state.mix.pace = 1 / (mixer.GLIDE * plan.sample_rate)
+        mixer.set_at_once(state.mix.volume, 1)
+        guard.set_up(state.guard, plan.sample_rate, plan.protection)
+        self.is_guarded = plan.protection.ceiling <= 1
+        meters.set_up(state.meter, plan.sample_rate)
+        state.timing.sample_time, state.is_timed = 1 / plan.sample_rate, plan.clock != "none"
+        if isinstance(plan.clock, int):
+            state.timing.clock.simulated = plan.clock
+        else:
+            clock.set_up(state.timing.clock, own_time=plan.clock == "processor")
+        if plan.probe:
+            plan.probe.attach(state.probe)
 
-        self._encoder = None if effort is None else new_encoder(fmt, effort)
-        self._decoder = new_decoder(fmt)
-        for memory in (state, self._decoder, self._encoder):
-            if memory is not None:
-                touch(memory)
-        self._rings = (
-            Ring(MAX_SAMPLES + FRAME, 4 * fmt.channels),
-            Ring(MAX_FRAMES, fmt.frame_bytes),
-            Ring(MAX_SAMPLES + 2 * FRAME, 4 * fmt.channels),
+        self.voice: Voice | None = None
+        self.outbox: Outbox | None = None
+        self.filters: Chain | None = None
+        self.input_width = 0
+        if plan.sending:
+            self._build_sender(plan.sending)
+        self.feeds = tuple(
+            Feed(fmt, plan.sample_rate, plan.outputs, plan.buffer, wait) for fmt in plan.feeds
         )
-        state.capture, state.packets, state.playback = (ring.address for ring in self._rings)
-        state.encoder = 0 if self._encoder is None else address_of(self._encoder)
-        state.link.decoder = address_of(self._decoder)
-        state.batch.channels = state.output_channels = fmt.channels
-        state.batch.frame_bytes = fmt.frame_bytes
-        state.timing.sample_time = 1 / fmt.sample_rate
-        state.meters.leak = 1 / (meters.MEMORY * fmt.sample_rate)
-        mixer.set_up(state.mixer, fmt.sample_rate, listen)
+        self._fixed: list[Source] = [*([self.voice] if self.voice else []), *self.feeds]
+        state.place_count = len(self._fixed) + plan.vacancies
+        self._places = np.zeros((2, state.place_count), np.int64)
+        self._places[0, : len(self._fixed)] = [source.address for source in self._fixed]
+        state.places, state.in_use = map(address_of, self._places)
+        self._guests: dict[int, Source] = {}
+        self._leaving: list[tuple[int, Source]] = []
+        self._listen: Listen = "decoded"
+        self._volume_db = self._loss = 0.0
+        self._monitor = True
         self.address, self.callback = address_of(state), callback_address()
 
-    def add_speaker(self, protection: guard.Protection, stereo: bool = False) -> None:
-        """Guard the output. `stereo` sends a single channel to both ears."""
-        guard.set_up(self.state.guard, self.format.sample_rate, protection)
-        self.state.output_channels = max(self.format.channels, 2 if stereo else 1)
+    def _build_sender(self, sending: Sending) -> None:
+        fmt, sender = sending.format, self.state.sender
+        inputs = sending.inputs or tuple(range(fmt.channels))
+        if len(inputs) != fmt.channels:
+            raise RtvqError(
+                f"{len(inputs)} input channel(s) are named, for a format of {fmt.channels}"
+            )
+        sender.channels, sender.picks[: fmt.channels] = fmt.channels, inputs
+        sender.width = self.input_width = max(max(inputs) + 1, sending.width)
+        sender.is_straight = inputs == tuple(range(self.input_width))
+        sender.pace = 1 / (MUTING * fmt.sample_rate)
+        mixer.set_at_once(sender.microphone, 1)
+        meters.set_up(sender.meter, fmt.sample_rate)
+        if sending.filters:
+            self.filters = Chain(sending.filters, fmt.sample_rate, fmt.channels)
+            sender.filters = self.filters.address
+        self._encoder = touch(new_encoder(fmt, sending.effort))
+        sender.encoder = address_of(self._encoder)
+        self.voice = Voice(fmt, self.plan.outputs)
+        sender.voice, sender.originals = self.voice.state.packets, self.voice.state.originals
+        self.state.voice = self.voice.address
+        if sending.outbox:
+            self.outbox = Outbox(math.ceil(QUEUE * fmt.sample_rate / FRAME), fmt.frame_bytes)
+            sender.outbox = self.outbox.ring.address
+        sender.transport, sender.transport_state = sending.transport
 
-    def add_clock(self, own_time: bool = False) -> None:
-        """Time every callback: in real time, or only while its thread has a processor."""
-        clock.set_up(self.state.timing.clock, own_time)
+    def prepare(self, driver_buffer: float = 0.0) -> None:
+        """A driver calls this before each start. At the first, the controls need not glide."""
+        self.state.timing.buffered = driver_buffer
+        if self.samples == 0:
+            for fader in (self.state.mix.volume, self.state.sender.microphone):
+                mixer.set_at_once(fader, fader.wanted)
+            if self.state.guard.muted[0]:
+                self.state.guard.fade = 0
+            for source in self._fixed:
+                source.settle()
 
-    def add_outbox(self) -> Outbox:
-        """Queue a copy of every packet."""
-        self._outbox = Outbox(self.state.outbox, self._frames(QUEUE), self.format.frame_bytes)
-        return self._outbox
+    def seat(self, vacancy: int, source: Source | None) -> None:
+        """Put a source in one of the plan's vacancies, or empty it. One thread at a time may."""
+        publish(self._places[0], len(self._fixed) + vacancy, source.address if source else 0)
+        # A callback that is under way reads the old source, until `samples` has moved.
+        self._leaving = [entry for entry in self._leaving if entry[0] == self.samples]
+        if old := self._guests.pop(vacancy, None):
+            self._leaving.append((self.samples, old))
+        if source:
+            self._guests[vacancy] = source
 
-    def add_inbox(self, buffer: float) -> inbox.Inbox:
-        """Decode packets from outside, with `buffer` seconds of them in hand."""
-        if not 0 < buffer <= MAX_BUFFER:
-            raise RtvqError(f"the buffer must be over 0 and at most {MAX_BUFFER} s, not {buffer} s")
-        state = self.state.inbox
-        state.reserve, state.window = self._frames(buffer), self._frames(inbox.WINDOW)
-        self._inbox = inbox.Inbox(state, self._frames(QUEUE), self.format.frame_bytes)
-        return self._inbox
+    @property
+    def samples(self) -> int:
+        """How many the driver has been given."""
+        return int(self.state.samples[0])
 
-    def add_probe(self, coded: NDArray[np.float32], direct: NDArray[np.float32]) -> Probe:
-        """Play these signals, the first through the codec, and keep the input instead."""
-        self._probe = Probe(self.state.probe, coded, direct)
-        return self._probe
+    @property
+    def delay(self) -> int:
+        """The samples by which your own voice is late."""
+        return int(self.state.delay)
 
-    def _frames(self, seconds: float) -> int:
-        return math.ceil(seconds * self.format.sample_rate / FRAME)
+    @property
+    def cleaned_samples(self) -> int:
+        by_encoder = int(self._encoder.cleaned) if self.voice else 0
+        return by_encoder + (self.filters.cleaned_samples if self.filters else 0)
 
     @property
     def listen(self) -> Listen:
         """What comes out. A change glides, so it makes no click."""
-        return LISTENS[int(self.state.mixer.listen[0])]
+        return self._listen
 
     @listen.setter
     def listen(self, choice: Listen) -> None:
         if choice not in LISTENS:
             raise RtvqError(f"listen must be one of {', '.join(LISTENS)}, not {choice!r}")
-        self.state.mixer.listen[0] = LISTENS.index(choice)
+        self._listen = choice
+        # The choice is about your own voice. Unless that is monitored, the feeds stand in for it.
+        decoded, original, residual = _SIGNALS[choice]
+        own = (decoded, original, residual) if self._monitor else (0, original, 0)
+        fed = _SIGNALS["decoded"] if self._monitor and self.voice else (decoded, 0, residual)
+        for source in self._fixed:
+            source.state.signals["wanted"] = own if source is self.voice else fed
+
+    @property
+    def monitor(self) -> bool:
+        """Whether your own voice is heard through the codec."""
+        return self._monitor
+
+    @monitor.setter
+    def monitor(self, monitor: bool) -> None:
+        self._monitor = bool(monitor)
+        self.listen = self._listen
 
     @property
     def loss(self) -> float:
-        """The percentage of packets that are dropped before the decoder."""
-        return round(100 * int(self.state.link.loss[0]) / link.CERTAIN, 6)
+        """The percentage of packets that are dropped before each decoder."""
+        return self._loss
 
     @loss.setter
     def loss(self, percent: float) -> None:
         if not 0 <= percent <= 100:
             raise RtvqError(f"the loss must be 0 to 100 percent, not {percent}")
-        self.state.link.loss[0] = round(percent / 100 * link.CERTAIN)
+        self._loss = float(percent)
+        for source in self._fixed:
+            source.state.loss[0] = round(percent / 100 * CERTAIN)
+
+    @property
+    def volume_db(self) -> float:
+        """The gain of the whole mix, before the limiter."""
+        return self._volume_db
+
+    @volume_db.setter
+    def volume_db(self, db: float) -> None:
+        self._volume_db = check_gain("the volume", db)
+        self.state.mix.volume.wanted = amplitude(db)
+
+    @property
+    def input_muted(self) -> bool:
+        """Whether silence is encoded, sent and recorded in place of the input."""
+        return bool(self.state.sender.microphone.wanted == 0)
+
+    @input_muted.setter
+    def input_muted(self, muted: bool) -> None:
+        self.state.sender.microphone.wanted = not muted
+
+    @property
+    def howling(self) -> bool:
+        return bool(self.state.guard.howls > self.state.guard.forgiven[0])
 
     @property
     def muted(self) -> bool:
         """Whether the output is silenced, by this switch or for howling. False fades it in."""
-        return bool(self.state.guard.muted[0]) or self.statistics().howling
+        return bool(self.state.guard.muted[0]) or self.howling
 
     @muted.setter
     def muted(self, muted: bool) -> None:
         self.state.guard.muted[0] = bool(muted)
         self.state.guard.forgiven[0] = self.state.guard.howls
-
-    def statistics(self) -> Statistics:
-        """The figures as they stand. It never waits for the audio thread, or holds it up."""
-        cleaned = 0 if self._encoder is None else int(self._encoder.cleaned)
-        return read_statistics(self.state, cleaned, 0 if self._inbox is None else len(self._inbox))

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -9,7 +10,9 @@ from contextlib import AbstractContextManager
 
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.format import Format
+from rtvq.files.paths import is_file
 from rtvq.files.writer import ContainerWriter
+from rtvq.stream.stages.outbox import Run
 
 FILE_INTERVAL = 0.25  # seconds between writes, and so the most that a killed process loses
 PIPE_INTERVAL = 0.005
@@ -23,15 +26,17 @@ class Recorder:
         self,
         output: AbstractContextManager[io.BufferedIOBase],
         fmt: Format,
-        take: Callable[[], bytes],
+        take: Callable[[], list[Run]],
         limit: int | None = None,
     ) -> None:
         self.samples = 0
-        """How many are safely written."""
+        """How many are safely written, with those in gaps."""
+        self.lost = 0
+        """How many are in gaps."""
         self.error: OSError | None = None
         """What ended the recording early."""
         self._format, self._take, self._limit = fmt, take, limit
-        self._stop = threading.Event()
+        self._stop, self._frames = threading.Event(), 0
         self._progress = time.monotonic()
         closing = contextlib.ExitStack()
         stream = closing.enter_context(output)
@@ -42,8 +47,12 @@ class Recorder:
     def stalled(self) -> bool:
         return self._thread.is_alive() and time.monotonic() > self._progress + STALL
 
-    def finish(self) -> bool:
-        """Write the rest and the end mark. Returns False if the output stalls for too long."""
+    def finish(self, frames: int = 0) -> bool:
+        """Write the rest, a gap up to so many frames, and the end mark.
+
+        Returns False if the output stalls for too long.
+        """
+        self._frames = frames
         self._stop.set()
         self._thread.join(2 * STALL)
         return not self._thread.is_alive()
@@ -51,21 +60,24 @@ class Recorder:
     def _run(self, stream: io.BufferedIOBase, closing: contextlib.ExitStack) -> None:
         try:
             with closing:
-                is_file = stream.seekable()
-                writer = ContainerWriter(stream, self._format, repeat_tables=is_file)
+                stored = is_file(stream)
+                writer = ContainerWriter(stream, self._format, repeat_tables=stored)
                 stopping = False
                 while not stopping:
-                    stopping = self._stop.wait(FILE_INTERVAL if is_file else PIPE_INTERVAL)
-                    self._write(writer, self._take())
+                    stopping = self._stop.wait(FILE_INTERVAL if stored else PIPE_INTERVAL)
+                    for run in self._take() + [Run(self._frames, 0, b"")] * stopping:
+                        self._write(writer, run)
                     self.samples, self._progress = writer.length, time.monotonic()
                 writer.finish()
         except OSError as error:
             self.error = error
 
-    def _write(self, writer: ContainerWriter, payload: bytes) -> None:
-        samples = len(payload) // self._format.frame_bytes * FRAME
-        if self._limit is not None:
-            samples = min(samples, self._limit - writer.length)
-        if samples:
-            frames = -(-samples // FRAME)
-            writer.write(payload[: frames * self._format.frame_bytes], padding=-samples % FRAME)
+    def _write(self, writer: ContainerWriter, run: Run) -> None:
+        size, limit = self._format.frame_bytes, math.inf if self._limit is None else self._limit
+        start = int(min(run.position, limit / FRAME))
+        if (missing := start - writer.length // FRAME) > 0:
+            writer.skip(missing)
+            self.lost += missing * FRAME
+        samples = int(min(len(run.payload) // size * FRAME, limit - writer.length))
+        if samples and start == run.position:
+            writer.write(run.payload[: -(-samples // FRAME) * size], padding=-samples % FRAME)

@@ -7,7 +7,8 @@ figures may be a callback apart.
 import math
 from dataclasses import dataclass
 
-from rtvq.native.memory import Record
+from rtvq.stream.loop import Loop
+from rtvq.stream.stages.meters import peak_db
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Statistics:
     """Levels, SNR and load cover about the last third of a second; counts cover the whole run."""
 
     seconds: float  # of audio so far
-    period: int  # samples in the longest block that the driver has brought
+    period: int  # the most samples that the device has wanted at once
     delay: int  # samples that the loop adds
     input_db: float  # the peak, relative to full scale
     output_db: float
@@ -27,36 +28,38 @@ class Statistics:
     cleaned_samples: int  # input that was not finite, or was past +12 dB
     heard_input: bool  # False while the input has been nothing but zeros
     howling: bool  # True while the output is muted for sustained clipping
-    overflowed_frames: int  # not taken in time, and replaced by silence
+    overflowed_frames: int  # not taken in time
     buffered_frames: int  # fed, and not yet played
     underruns: int  # times that the fed packets ran out
     skipped_frames: int  # fed, and dropped to keep the delay down
+    missed_frames: int = 0  # that passed while no callback came, as when the process is stopped
+    filter_faults: int = 0  # frames that were silenced, because a custom filter failed
 
 
-def read_statistics(loop: Record, cleaned_samples: int, buffered_frames: int) -> Statistics:
-    meters, timing = loop.meters, loop.timing
-    signal, noise = float(meters.signal), float(meters.noise)
-    comparable = signal > 0 and noise > 0 and not loop.inbox.packets
+def read_statistics(loop: Loop) -> Statistics:
+    """The figures as they stand. It never waits for the audio thread, or holds it up."""
+    state, timing, sender = loop.state, loop.state.timing, loop.state.sender
+    voice = loop.voice if loop.monitor or not loop.feeds else None
+    signal, noise = (voice.state.meter.signal, voice.state.meter.noise) if voice else (0, 0)
+    heard = [source.state for source in (voice, *loop.feeds) if source]
     return Statistics(
-        seconds=float(loop.samples * timing.sample_time),
-        period=int(loop.period),
-        delay=int(loop.delay),
-        input_db=_decibels(meters.input_peak),
-        output_db=_decibels(meters.output_peak),
-        snr_db=10 * math.log10(signal / noise) if comparable else None,
+        seconds=loop.samples / loop.sample_rate,
+        period=int(state.moment.period),
+        delay=loop.delay,
+        input_db=peak_db(sender.meter),
+        output_db=peak_db(state.meter),
+        snr_db=10 * math.log10(signal / noise) if signal > 0 and noise > 0 else None,
         load=float(timing.load),
         dropouts=int(timing.dropouts),
         late_callbacks=int(timing.late),
-        lost_frames=int(loop.link.lost),
-        cleaned_samples=cleaned_samples,
-        heard_input=bool(meters.heard),
-        howling=bool(loop.guard.howls > loop.guard.forgiven[0]),
-        overflowed_frames=int(loop.outbox.overflowed),
-        buffered_frames=buffered_frames,
-        underruns=int(loop.inbox.underruns),
-        skipped_frames=int(loop.inbox.skipped),
+        lost_frames=sum(int(source.lost) for source in heard),
+        cleaned_samples=loop.cleaned_samples,
+        heard_input=bool(sender.heard),
+        howling=loop.howling,
+        overflowed_frames=int(sender.overflowed),
+        buffered_frames=sum(len(feed.inbox) for feed in loop.feeds),
+        underruns=sum(int(source.inbox.underruns) for source in heard),
+        skipped_frames=sum(int(source.inbox.skipped) for source in heard),
+        missed_frames=int(sender.missed),
+        filter_faults=loop.filters.faults if loop.filters else 0,
     )
-
-
-def _decibels(amplitude: float) -> float:
-    return 20 * math.log10(amplitude) if amplitude > 0 else -math.inf

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from scipy import signal
 
 
 @pytest.fixture
@@ -31,6 +32,20 @@ def test_stream_gives_the_file_of_encode_and_decode(cli, source, block):
     assert Path("in.streamed.wav").read_bytes() == Path("coded.wav").read_bytes()
 
 
+@pytest.mark.parametrize("block", [64, 441])
+def test_filters_come_before_the_encoder_in_both_commands(cli, source, snr, block):
+    chain = ["--filter", "highpass:400", "--filter", "gain:-6"]
+    assert cli("stream", "in.wav", "linear.wav", *chain).status == 0
+    highpass = signal.butter(2, 400, "highpass", fs=44_100)
+    expected = signal.lfilter(*highpass, source, axis=0) * 10**-0.3
+    assert snr(expected, soundfile.read("linear.wav")[0]) > 25
+
+    chain += ["--filter", "compressor:-30", "--filter", "gate"]
+    assert cli("encode", "in.wav", *chain).status == cli("decode", "in.rtvq", "coded.wav").status
+    assert cli("stream", "in.wav", "--block", block, *chain) == (0, "", "")
+    assert Path("in.streamed.wav").read_bytes() == Path("coded.wav").read_bytes()
+
+
 def test_stream_is_a_filter(cli, source):
     for name, options in {
         "lossy": ["--loss", 2],
@@ -49,6 +64,8 @@ def test_stream_is_a_filter(cli, source):
         ("stream in.wav out.wav --block 0", "block"),
         ("stream in.wav out.wav --loss 101", "0 to 100"),
         ("stream in.wav in.wav --force", "also an input"),
+        ("stream in.wav --filter wah:1", "no filter"),
+        ("encode in.wav --filter lowpass:30000", "44100 Hz"),
         ("latency --period 0", "period"),
         ("latency --seconds 0", "timing run"),
         ("latency --repeats 0", "repeats"),

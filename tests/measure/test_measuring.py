@@ -9,7 +9,8 @@ import pytest
 import rtvq
 from rtvq.measure.deadlines import read_timing, time_loop
 from rtvq.measure.round_trip import BURST, LEVEL, find
-from rtvq.stream.loop import Loop
+from rtvq.stream.statistics import read_statistics
+from tests.stream.loops import make_loop
 
 RANDOM = np.random.default_rng(1)
 PROBE = RANDOM.uniform(-LEVEL, LEVEL, BURST).astype(np.float32)
@@ -48,12 +49,11 @@ def test_every_callback_is_timed(music):
 
 
 def test_the_drivers_flags_and_a_gap_between_callbacks_are_counted():
-    loop = Loop(rtvq.Format())
-    loop.add_clock()
+    loop = make_loop(rtvq.Format(), clock="real")
     address, size = ctypes.c_void_p, ctypes.c_ulong
     call = ctypes.CFUNCTYPE(ctypes.c_int, address, address, size, address, size, address)
     for flags in (0, 0b0110, 0b10000, 0b0001):  # none, both ways at once, priming, input
         assert call(loop.callback)(None, None, 64, None, flags, loop.address) == 0
         time.sleep(0.01)
-    assert (loop.statistics().dropouts, loop.statistics().late_callbacks) == (2, 3)
+    assert (read_statistics(loop).dropouts, read_statistics(loop).late_callbacks) == (2, 3)
     assert read_timing(loop).callbacks == 4

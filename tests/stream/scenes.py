@@ -17,7 +17,9 @@ from rtvq.measure.tune import synthesise
 from rtvq.stream.drivers.devices import choose_route
 from rtvq.stream.drivers.portaudio import DeviceStream, list_devices
 from rtvq.stream.loop import Loop
+from rtvq.stream.plan import Plan, Sending
 from rtvq.stream.stages.guard import PLAYING
+from rtvq.stream.stages.probe import Probe
 
 FMT = rtvq.Format(48_000, 1)
 PAYLOAD = rtvq.Encoder(FMT).encode(synthesise(1, 48_000, 1))
@@ -28,9 +30,9 @@ RTVQ = [sys.executable, "-m", "rtvq"]
 @contextlib.contextmanager
 def listening(device):
     """Gives an array that fills with the device's input. Its JACK port is PortAudio:in_0."""
-    loop, silence = Loop(FMT, None), np.zeros((100 * 48_000, 1), np.float32)
-    loop.add_speaker(PLAYING)
-    probe = loop.add_probe(silence, silence)
+    silence = np.zeros(100 * 48_000, np.float32)
+    probe = Probe(silence, silence, 1)
+    loop = Loop(Plan(48_000, (0,), Sending(FMT, "fast"), protection=PLAYING, probe=probe))
     route = choose_route(list_devices(), {"input": device, "output": "system"})
     with contextlib.closing(DeviceStream(loop, route)):
         yield probe.heard
@@ -58,11 +60,11 @@ def check_loop(heard, decoded):
 
 def loop_under_the_gil():
     def hold():
-        before = live.state.samples
-        while live.state.samples - before < 24_000:
-            start = live.state.samples
+        before = live._loop.samples
+        while live._loop.samples - before < 24_000:
+            start = live._loop.samples
             ctypes.PyDLL(None).usleep(200_000)  # PyDLL keeps the GIL
-            progress.append(live.state.samples - start)
+            progress.append(live._loop.samples - start)
 
     progress = []
     sys.setswitchinterval(10)
@@ -104,6 +106,40 @@ def playing_from_a_pipe():
         writer.finish()
     assert play.returncode == 0
     assert np.array_equal(sound_of(heard), sound_of(MUSIC))
+
+
+def playing_at_another_rate():
+    """A tone of 5.1 at 44.1 kHz, on the second output alone."""
+    tone = 0.5 * np.sin(2 * np.pi * 1_000 * np.arange(44_100) / 44_100)
+    rtvq.write("cd.rtvq", np.tile(tone[:, None], 6), 44_100)
+    options = ["--output", "system", "--name", "deck", "--output-channels", "2", "--volume", "-6"]
+    patch = ["jack_connect", "deck:out_1", "PortAudio:in_0"]
+    with (
+        listening("system") as heard,
+        subprocess.Popen([*RTVQ, "play", "-", *options], stdin=subprocess.PIPE) as play,
+        open("cd.rtvq", "rb") as file,
+    ):
+        play.stdin.write(file.read(40_000))  # the tables, and little more
+        play.stdin.flush()
+        while subprocess.run(patch, capture_output=True).returncode:
+            assert play.poll() is None
+            time.sleep(0.1)
+        play.communicate(file.read())
+    assert play.returncode == 0
+    end = sound_of(heard)[-24_000:-4_800]
+    assert np.abs(np.fft.rfft(end)).argmax() * 48_000 / len(end) == 1_000
+    assert abs(np.abs(end).max() - 0.25) < 0.01
+
+
+def daemon_thread_left_running():
+    def run():
+        with rtvq.Live() as live:
+            running.set()
+            live.wait(60)
+
+    running = threading.Event()
+    threading.Thread(target=run, daemon=True).start()
+    running.wait()
 
 
 if __name__ == "__main__":

@@ -4,19 +4,17 @@ import numpy as np
 import pytest
 
 import rtvq
-from rtvq.stream.batch import ARRIVED
 from rtvq.stream.drivers.files import drive
-from rtvq.stream.loop import Loop
 from rtvq.stream.stages.guard import MONITORING, PLAYING
+from rtvq.stream.statistics import read_statistics
+from tests.stream.loops import make_loop, play, player
 
 RATE = 48_000
 MONO = rtvq.Format(RATE, 1)
 
 
 def monitor(listen="original"):
-    loop = Loop(MONO, listen=listen)
-    loop.add_speaker(MONITORING, stereo=True)
-    return loop
+    return make_loop(MONO, listen=listen, protection=MONITORING, outputs=(0, 1))
 
 
 def steady(level, seconds):
@@ -57,7 +55,7 @@ def test_feedback_is_muted_until_the_user_says_otherwise(distance):
         heard = np.clip(4 * played[-1] + noise.normal(0, 1e-3, (distance, 1)), -1, 1)
         played.append(drive(loop, heard, 64)[:, :1])
     loud = np.nonzero(np.abs(np.concatenate(played)) > 0.8)[0]
-    assert loop.muted and loop.statistics().howling
+    assert loop.muted and read_statistics(loop).howling
     assert loud[-1] - loud[0] < 0.6 * RATE
     assert not drive(loop, steady(0.1, 1), 64).any()
 
@@ -82,8 +80,22 @@ def test_muting_fades_out():
 
 
 def test_packets_of_noise_stay_within_full_scale():
-    loop = Loop(MONO, None)
-    loop.add_speaker(PLAYING)
+    loop = player(MONO, protection=PLAYING)
     packets = np.random.default_rng(0).integers(0, 256, (1500, MONO.frame_bytes), np.uint8)
-    loop.add_inbox(0.02).put(packets, ARRIVED)
+    loop.feeds[0].feed(packets)
     assert 0 < np.abs(drive(loop, steady(0, 1), 64)).max() <= 1
+
+
+def test_a_loud_stream_beside_a_silent_microphone_is_no_howl():
+    loop = make_loop(MONO, feeds=(MONO,), protection=MONITORING)
+    loop.feeds[0].feed(rtvq.Encoder(MONO).encode(0.95 * np.sin(0.06 * np.arange(2 * RATE))))
+    assert np.abs(play(loop, 2 * RATE)[-4800:]).max() == pytest.approx(MONITORING.ceiling)
+    assert not loop.muted
+
+
+@pytest.mark.parametrize(("volume_db", "level"), [(-12, 1), (12, 0.3)])
+def test_feedback_is_found_at_any_volume(volume_db, level):
+    loop = monitor()
+    loop.volume_db = volume_db
+    drive(loop, steady(level, 0.5), 64)
+    assert loop.howling

@@ -8,6 +8,7 @@ import signal
 import site
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -36,11 +37,19 @@ def start(command):
 
 
 @pytest.mark.parametrize(
-    "scene", ["loop_under_the_gil", "recording_ended_by_ctrl_c", "playing_from_a_pipe"]
+    "scene",
+    [
+        "loop_under_the_gil",
+        "recording_ended_by_ctrl_c",
+        "playing_from_a_pipe",
+        "playing_at_another_rate",
+        "daemon_thread_left_running",
+    ],
 )
-def test_the_samples_are_those_of_the_library(jack, scene):
+def test_scene(jack, scene):
     result = jack.run(sys.executable, HERE / "scenes.py", scene)
     assert result.returncode == 0, result.stderr
+    assert "Traceback" not in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -99,14 +108,60 @@ def test_a_full_disk_is_reported_and_the_sound_goes_on(jack, start):
     assert "No space left on device; the recording is cut short" in err
 
 
-def test_another_rate_is_refused_by_name_and_no_file_is_lost(jack, start):
+def test_capture_at_another_rate_is_refused_by_name_and_no_file_is_lost(jack, start):
     rtvq.write("cd.rtvq", np.zeros(4410), 44_100)
     before = Path("cd.rtvq").read_bytes()
-    for line in ("play cd.rtvq", "live --rate 44100 --record cd.rtvq --force"):
-        (message,) = start(line).communicate()[1].splitlines()
-        assert "44100 Hz" in message and "48000 Hz" in message
+    (message,) = start("live --rate 44100 --record cd.rtvq --force").communicate()[1].splitlines()
+    assert "44100 Hz" in message and "48000 Hz" in message
+    assert "end it in .rtvq" in start("live --record take.wav").communicate()[1]
+    assert os.listdir() == ["cd.rtvq"]
     assert "exists" in start("live --record cd.rtvq").communicate()[1]
     assert Path("cd.rtvq").read_bytes() == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGINT])
+def test_signals_in_a_row_leave_a_whole_recording(jack, start, stop):
+    live = start("live --record take.rtvq", preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL))
+    live.stdout.readline()
+    for pause in (0.002, 0.01, 0.03, 0.05):
+        live.send_signal(stop)
+        time.sleep(pause)
+    assert all(line.startswith("rtvq: ") for line in live.communicate(timeout=30)[1].splitlines())
+    assert live.returncode == 0
+    assert len(rtvq.read("take.rtvq")[0]) >= 48_000
+
+
+def test_a_sender_that_was_stopped_records_a_gap(jack, start):
+    live = start("live --record take.rtvq --seconds 3")
+    live.stdout.readline()
+    live.send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    live.send_signal(signal.SIGCONT)
+    assert "are a gap" in live.communicate()[1]
+    with pytest.raises(rtvq.DamagedFileError) as caught:
+        rtvq.read("take.rtvq")
+    assert (live.returncode, len(caught.value.pcm)) == (1, 144_000)
+    assert len(caught.value.damage.gaps[0]) == pytest.approx(48_000, rel=0.3)
+
+
+def test_an_absurd_claim_of_latency_is_not_trusted(jack, start):
+    with subprocess.Popen(["jack_metro", "-b", "120"]) as metro:
+        try:
+            while "metro" not in jack.run("jack_lsp").stdout:
+                assert metro.poll() is None
+            live = start("live --input metro --seconds 1.1")
+            out = live.communicate(timeout=60)[0]
+        finally:
+            metro.terminate()
+    assert live.returncode == 0
+    assert float(re.search(r"([\d.]+) ms claimed", out)[1]) < 100
+
+
+@pytest.mark.parametrize("jack", [4096], indirect=True)
+def test_a_long_period_is_shown_as_it_is(jack, start):
+    out = start("live --seconds 2.1").communicate()[0].splitlines()[-1]
+    assert "4096-sample period" in out
+    assert int(re.search(r"(\d+) late callbacks", out)[1]) < 5  # of 24
 
 
 def test_devices_marks_the_defaults(jack, start):
@@ -131,7 +186,9 @@ def test_keys_work_on_a_terminal_which_is_then_restored(jack, command, monkeypat
     with subprocess.Popen(line, start_new_session=True) as live:
         try:
             read_until(b"\x1b[7m[d]ecoded")
-            os.write(keyboard, b"em")
+            os.write(keyboard, b"emi--")
+            read_until(b"[i]nput is muted")
+            read_until(b"volume -4 dB")
             read_until(b"un[m]ute")
             read_until(b"\x1b[7m[e]rror")
             os.write(keyboard, b"q")

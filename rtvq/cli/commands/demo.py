@@ -30,11 +30,13 @@ def run(args: argparse.Namespace) -> int:
     from rtvq.measure.tune import synthesise
     from rtvq.stream.drivers.files import drive
     from rtvq.stream.loop import Loop
+    from rtvq.stream.plan import through_codec
 
     fmt = options.format_from(args, SAMPLE_RATE, CHANNELS)
+    plan = through_codec(fmt, args.effort)
     args.folder.mkdir(parents=True, exist_ok=True)
-    delay = measure_loop(Loop(fmt, args.effort), BLOCK)
-    original, loop = synthesise(SECONDS, SAMPLE_RATE, CHANNELS), Loop(fmt, args.effort)
+    delay = measure_loop(Loop(plan), BLOCK)
+    original, loop = synthesise(SECONDS, SAMPLE_RATE, CHANNELS), Loop(plan)
     began = time.perf_counter()
     decoded = drive(loop, original, BLOCK)
     speed = SECONDS / (time.perf_counter() - began)

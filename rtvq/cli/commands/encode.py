@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "output", nargs="?", help="or - for standard output (default: the input's name with .rtvq)"
     )
     options.add_codec_options(parser)
+    options.add_filters(parser)
     options.add_force(parser)
 
 
@@ -36,12 +37,16 @@ def run(args: argparse.Namespace) -> int:
             from rtvq.codec.encoder import Encoder  # a mistake is reported before Numba loads
             from rtvq.files.coding import cleaning_note, encode_blocks
 
-            encoder = Encoder(fmt, args.effort)
+            encoder, chain = Encoder(fmt, args.effort), None
+            if args.filters:
+                from rtvq.filters import Chain
+
+                chain = Chain(args.filters, fmt.sample_rate, fmt.channels)
             with progress(input_label(args.input), audio.length) as report:
                 blocks = _counted(audio.runs(), report)
-                encode_blocks(blocks, encoder, stream, audio.depth, audio.is_compressed)
-    if encoder.cleaned_samples:
-        say(cleaning_note(encoder.cleaned_samples))
+                encode_blocks(blocks, encoder, stream, audio.depth, audio.is_compressed, chain)
+    if cleaned := encoder.cleaned_samples + (chain.cleaned_samples if chain else 0):
+        say(cleaning_note(cleaned))
     return report_damage(args.input, audio.damage, output)
 
 

@@ -9,8 +9,7 @@ import contextlib
 import json
 from typing import TYPE_CHECKING
 
-from rtvq.cli import latency_plot, listening, options
-from rtvq.stream.drivers.devices import choose_route
+from rtvq.cli import latency_plot, options, sound
 
 if TYPE_CHECKING:
     from rtvq.measure.deadlines import Timing
@@ -18,8 +17,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    listening.add_device_options(parser, "input", "output")
-    listening.add_shape_options(parser, "2, if the devices have them")
+    sound.add_device_options(parser, "input", "output")
+    sound.add_shape_options(parser, "2, if the devices have them")
     options.add_codec_options(parser)
     parser.add_argument(
         "--repeats", type=int, default=5, metavar="N", help="bursts each way (default: %(default)s)"
@@ -40,13 +39,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rtvq.analysis.plotting import saved_figure
-    from rtvq.stream.drivers.portaudio import list_devices
+    from rtvq.stream.drivers.portaudio import choose_rate, find_route
 
     route, rate, channels = None, 48_000, 2
     if args.input is not None or args.output is not None:
-        route = choose_route(list_devices(), {"input": args.input, "output": args.output})
+        route = find_route(args.input, args.output, True, True)
         assert route.input is not None
-        rate, channels = route.main.sample_rate, min(2, route.input.inputs, route.main.outputs)
+        rate, channels = (
+            choose_rate(route, exclusive=args.exclusive),
+            min(2, route.input.inputs, route.main.outputs),
+        )
     fmt = options.format_from(
         args,
         rate if args.rate is None else args.rate,
@@ -56,7 +58,9 @@ def run(args: argparse.Namespace) -> int:
     with plot or contextlib.nullcontext() as figure:
         from rtvq.measure.latency import measure
 
-        report = measure(fmt, args.effort, route, args.period, args.repeats, args.seconds)
+        report = measure(
+            fmt, args.effort, route, args.period, args.repeats, args.seconds, args.exclusive
+        )
         if figure:
             latency_plot.draw(figure, report)
     if args.json:

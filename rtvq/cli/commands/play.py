@@ -5,7 +5,7 @@ For example: rtvq live --no-playback --record - | ssh host rtvq play -
 
 import argparse
 
-from rtvq.cli import listening, options
+from rtvq.cli import options, sound
 from rtvq.cli.coded import open_reader
 from rtvq.cli.exits import report_damage, say
 from rtvq.stream.options import DEFAULT_BUFFER
@@ -13,7 +13,9 @@ from rtvq.stream.options import DEFAULT_BUFFER
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_coded_input(parser)
-    listening.add_device_options(parser, "output")
+    sound.add_device_options(parser, "output")
+    sound.add_routing_options(parser, "output")
+    sound.add_name(parser)
     parser.add_argument(
         "--buffer",
         type=options.number,
@@ -30,11 +32,10 @@ def run(args: argparse.Namespace) -> int:
         fmt = reader.format
         live = Live(
             fmt,
-            output=args.output,
             capture=False,
             receive=True,
             buffer=args.buffer / 1000,
-            period=args.period,
+            **sound.device_settings(args),
         )
         with live:
             expected = None

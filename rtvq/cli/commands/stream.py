@@ -6,7 +6,7 @@ The result has the input's length and alignment. At any block size it is the sam
 
 import argparse
 
-from rtvq.cli import listening, options
+from rtvq.cli import options, sound
 from rtvq.cli.exits import report_damage, say
 from rtvq.cli.progress import progress
 from rtvq.files.paths import input_label
@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="in each call of the callback (default: %(default)s)",
     )
     options.add_codec_options(parser)
-    listening.add_filter_options(parser)
+    options.add_filters(parser)
+    sound.add_listening_options(parser)
     options.add_force(parser)
 
 
@@ -48,14 +49,17 @@ def run(args: argparse.Namespace) -> int:
             inputs=(args.input, args.preset),
         ) as write:
             from rtvq.files.coding import cleaning_note  # a mistake is reported before Numba loads
+            from rtvq.filters.chain import as_filters
             from rtvq.stream.drivers.files import stream
             from rtvq.stream.loop import Loop
+            from rtvq.stream.plan import through_codec
 
-            loop = Loop(fmt, args.effort, args.listen, args.loss)
+            loop = Loop(through_codec(fmt, args.effort, as_filters(args.filters)))
+            loop.listen, loop.loss = args.listen, args.loss
             with progress(input_label(args.input), audio.length) as report:
                 for pcm in stream(loop, audio.blocks(), args.block):
                     write(pcm)
-                    report(loop.state.samples)
-    if cleaned := loop.statistics().cleaned_samples:
+                    report(loop.samples)
+    if cleaned := loop.cleaned_samples:
         say(cleaning_note(cleaned))
     return report_damage(args.input, audio.damage, output)

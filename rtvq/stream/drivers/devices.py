@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from rtvq.errors import RtvqError
-from rtvq.stream.options import DeviceName
 
 ALSA, JACK, WASAPI = "ALSA", "JACK Audio Connection Kit", "Windows WASAPI"
 _PREFERRED = (
@@ -14,6 +13,11 @@ _PREFERRED = (
     "Core Audio",
     ALSA,
 )  # PortAudio's own default on Windows is the slow MME
+
+MAX_PERIOD = 8192  # samples in each of a device's calls
+
+DeviceName: TypeAlias = int | str | None
+"""A device's number, a part of its name, or None for the default."""
 
 Direction: TypeAlias = Literal["input", "output"]
 DIRECTIONS: tuple[Direction, ...] = ("input", "output")
@@ -49,8 +53,18 @@ class Route(NamedTuple):
         assert device is not None
         return device
 
+    @property
+    def least_inputs(self) -> int:
+        """Asked for one channel, a desktop's sound server gives a mix of two, not the first."""
+        return min(self.input.inputs, 2) if self.input and self.input.host != JACK else 0
+
     def __str__(self) -> str:
         return " and ".join(dict.fromkeys(str(device) for device in self if device))
+
+
+def check_period(period: int | None) -> None:
+    if period is not None and not 1 <= period <= MAX_PERIOD:
+        raise RtvqError(f"the period must be 1 to {MAX_PERIOD} samples, not {period}")
 
 
 def choose_route(devices: Sequence[Device], names: dict[Direction, DeviceName]) -> Route:

@@ -12,9 +12,9 @@ from rtvq.errors import RtvqError
 from rtvq.native.compile import typed_entry
 from rtvq.native.foreign import call_at, pointer
 from rtvq.native.memory import Array
-from rtvq.stream.callback import ULONG
-from rtvq.stream.loop import Loop
-from rtvq.stream.options import DEFAULT_BLOCK, MAX_BLOCK
+from rtvq.stream.drivers.driven import ULONG, Driven
+
+MAX_BLOCK = 1 << 22  # samples
 
 Samples = NDArray[np.float32]
 
@@ -34,21 +34,20 @@ def _call(callback: int, state: int, source: Array, sink: Array, block: int) -> 
         )
 
 
-def drive(loop: Loop, pcm: ArrayLike, block: int) -> Samples:
+def drive(loop: Driven, pcm: ArrayLike, block: int) -> Samples:
     """What a device would play for this input, delay included. The last block may be short."""
     _check_block(block)
     source = _rows(loop, pcm)
-    sink = np.empty((len(source), loop.state.output_channels), np.float32)
+    sink = np.empty((len(source), loop.output_width), np.float32)
+    loop.prepare()
     _call(loop.callback, loop.address, source, sink, block)
     return sink
 
 
-def stream(
-    loop: Loop, pieces: Iterable[ArrayLike], block: int = DEFAULT_BLOCK
-) -> Iterator[Samples]:
+def stream(loop: Driven, pieces: Iterable[ArrayLike], block: int) -> Iterator[Samples]:
     """The output for audio in pieces of any size, with the input's length and alignment."""
     _check_block(block)
-    waiting = last = np.empty((0, loop.format.channels), np.float32)
+    waiting = last = np.empty((0, loop.input_width), np.float32)
     driven = 0
     for piece in pieces:
         rows = _rows(loop, piece)
@@ -57,18 +56,18 @@ def stream(
         whole = len(waiting) - len(waiting) % block
         if whole:
             output = drive(loop, waiting[:whole], block)
-            yield output[max(loop.state.delay - driven, 0) :]
+            yield output[max(loop.delay - driven, 0) :]
             waiting, driven = waiting[whole:], driven + whole
     if len(last):
         # Repeat the final sample, as `Encoder.flush` does, until the delay has passed. Whole
         # frames are driven, since a ragged last block would lengthen that delay.
         padding = np.repeat(last, -len(waiting) % FRAME + FRAME, axis=0)
         output = drive(loop, np.concatenate([waiting, padding]), block)
-        yield output[max(loop.state.delay - driven, 0) : len(waiting) + loop.state.delay]
+        yield output[max(loop.delay - driven, 0) : len(waiting) + loop.delay]
 
 
-def _rows(loop: Loop, pcm: ArrayLike) -> Samples:
-    channels = loop.format.channels
+def _rows(loop: Driven, pcm: ArrayLike) -> Samples:
+    channels = loop.input_width or 1  # with no input, only the length counts
     return as_floats(check_samples(pcm, channels)).reshape(-1, channels)
 
 

@@ -3,26 +3,45 @@
 import atexit
 import contextlib
 import ctypes
+import logging
 import os
+import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from rtvq.errors import RtvqError
-from rtvq.stream.drivers.devices import ALSA, DIRECTIONS, JACK, WASAPI, Device, Route
-from rtvq.stream.options import check_period
+from rtvq.stream.drivers.devices import (
+    ALSA,
+    DIRECTIONS,
+    JACK,
+    WASAPI,
+    Device,
+    DeviceName,
+    Direction,
+    Route,
+    check_period,
+    choose_route,
+)
+from rtvq.stream.drivers.priority import lacks_real_time
 
 if TYPE_CHECKING:  # listing devices does not wait for Numba
-    from rtvq.stream.loop import Loop
+    from rtvq.stream.drivers.driven import Driven
 
 PATIENCE = 5.0  # seconds without a callback, or an answer, after which a device counts as gone
 POLL = 0.005  # seconds between two looks by a thread that waits for the audio
+USUAL_RATE = 48_000
+BELIEVABLE = 1.0  # seconds of latency; beside some JACK clients, PortAudio claims a day
 
 _BAD_CHANNELS, _BAD_RATE, _UNAVAILABLE = -9998, -9997, -9985  # PaErrorCode
 
 _open_streams: set["DeviceStream"] = set()
 """Keeps a loop's memory from being freed, and then played, while PortAudio may still call it."""
+
+_client_names: list[bytes] = []  # PortAudio keeps the pointer
+_exiting = threading.Event()
 
 
 def _sounddevice() -> Any:
@@ -35,6 +54,33 @@ def _sounddevice() -> Any:
     except Exception as error:  # a PortAudioError, whose class a failed import does not give
         raise RtvqError(f"{error}; check that the system's sound server is running") from error
     return sounddevice
+
+
+def _close_all(sounddevice: Any) -> None:
+    """PortAudio hangs or aborts if it is shut down under a stream that is running or closing."""
+    _exiting.set()
+    with contextlib.suppress(ValueError):  # off the main thread
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for stream in list(_open_streams):
+        stream.close()
+    if _open_streams:  # one waits for a server that has died
+        atexit.unregister(sounddevice._exit_handler)
+
+
+def name_client(name: str) -> None:
+    """Be this to a JACK server. PortAudio is one client, for all the streams of a process."""
+    encoded = name.encode(errors="replace")
+    if not 0 < len(encoded) <= 63 or ":" in name or not name.isprintable():
+        raise RtvqError(f"a name must be 1 to 63 bytes of text with no colon, not {name!r}")
+    sounddevice = _sounddevice()
+    if encoded in _client_names[-1:] or not any(d.host == JACK for d in list_devices()):
+        return
+    if _open_streams:
+        raise RtvqError(f"JACK cannot rename this program to {name!r} while a stream is open")
+    _client_names.append(encoded)
+    sounddevice._terminate()
+    ctypes.CDLL(sounddevice._libname).PaJack_SetClientName(ctypes.c_char_p(encoded))
+    sounddevice._initialize()
 
 
 def list_devices() -> list[Device]:
@@ -58,76 +104,152 @@ def list_devices() -> list[Device]:
     return devices
 
 
-class DeviceStream:
-    """A `Loop` that is running on a device, from when this is made until `close`."""
+def find_route(
+    input: DeviceName, output: DeviceName, capture: bool, playback: bool, name: str | None = None
+) -> Route:
+    """The name comes first, since taking one renumbers the devices."""
+    if name is not None:
+        name_client(name)
+    names: dict[Direction, DeviceName] = {"input": input} if capture else {}
+    return choose_route(list_devices(), names | ({"output": output} if playback else {}))
 
-    def __init__(self, loop: "Loop", route: Route, period: int | None = None) -> None:
+
+def choose_rate(route: Route, wanted: int = USUAL_RATE, exclusive: bool = False) -> int:
+    """`wanted` if the devices take it, or else 48 kHz if they take that, or else their own."""
+    sounddevice = _sounddevice()
+    checks = sounddevice.check_input_settings, sounddevice.check_output_settings
+    settings = _host_settings(route, exclusive)
+    for rate in dict.fromkeys((wanted, USUAL_RATE)):
+        with contextlib.suppress(sounddevice.PortAudioError), _no_stderr():
+            for check, way, device in zip(checks, DIRECTIONS, route, strict=True):
+                if device and rate != device.sample_rate:
+                    channels = min(device.channels(way), 2)
+                    check(device.number, channels, "float32", settings, rate)
+            return rate
+    return route.main.sample_rate
+
+
+def _host_settings(route: Route, exclusive: bool) -> Any:
+    if route.main.host == WASAPI:  # unless it may convert, it takes only the system mixer's format
+        return _sounddevice().WasapiSettings(exclusive=exclusive, auto_convert=not exclusive)
+    if exclusive:
+        raise RtvqError(f"exclusive mode is WASAPI's, and {route} is on {route.main.host}")
+    return None
+
+
+class DeviceStream:
+    """A loop that is running on a device, from when this is made until `close`.
+
+    A thread of its own opens and closes the stream. No Ctrl-C can then leave either half done,
+    and on Windows that one thread has COM.
+    """
+
+    def __init__(
+        self, loop: "Driven", route: Route, period: int | None = None, exclusive: bool = False
+    ) -> None:
         self._sounddevice, self._loop, self._route = _sounddevice(), loop, route
+        self._check(period)
+        self.claimed_latency = 0.0
+        """Seconds of input and output latency by the driver's account, or 0 if that is absurd."""
         self._stream: Any = None
+        self._error: BaseException | None = None
         self._lock = threading.Lock()  # so that no thread asks about a stream that is closing
+        self._opened, self._closing = threading.Event(), threading.Event()
+        settings = _host_settings(route, exclusive)
+        self._owner = threading.Thread(target=self._own, args=(period, settings), daemon=True)
         try:
-            with _no_stderr():
-                self._open(period)
-        except BaseException as error:
+            atexit.unregister(_close_all)
+            atexit.register(_close_all, self._sounddevice)  # so it runs before sounddevice's own
+            _open_streams.add(self)
+            self._owner.start()
+            self._opened.wait()
+            if isinstance(self._error, self._sounddevice.PortAudioError):
+                raise RtvqError(self._explain(self._error)) from self._error
+            if self._error:
+                raise self._error
+        except BaseException:
             self.close()
-            if isinstance(error, self._sounddevice.PortAudioError):
-                raise RtvqError(self._explain(error)) from error
             raise
         self._samples, self._moved = 0, time.monotonic()
+        if advice := lacks_real_time():
+            logging.getLogger("rtvq").warning("rtvq: %s", advice)
 
-    def _open(self, period: int | None) -> None:
-        sounddevice, loop, route = self._sounddevice, self._loop, self._route
-        rate, host = loop.format.sample_rate, route.main.host
-        channels = loop.format.channels, int(loop.state.output_channels)
-        for direction, device, wanted in zip(DIRECTIONS, route, channels, strict=True):
+    def _check(self, period: int | None) -> None:
+        loop, route = self._loop, self._route
+        for direction, device, wanted in zip(DIRECTIONS, route, self._widths, strict=True):
             if device and device.channels(direction) < wanted:
                 raise RtvqError(
                     f"{device} has {device.channels(direction)} {direction} channel(s), and the "
-                    f"stream has {wanted}; use fewer, or another device"
+                    f"stream needs {wanted}; use fewer, or another device"
                 )
-        if period is not None and host == JACK:
+        if route.output and not loop.is_guarded:
+            raise RtvqError("a loop without a limiter cannot play on a device")
+        if period is not None and route.main.host == JACK:
             raise RtvqError("a JACK server sets the period itself; change it with jack_bufsize")
         check_period(period)
 
+    @property
+    def _widths(self) -> tuple[int, int]:
+        return self._loop.input_width, self._loop.output_width
+
+    def _own(self, period: int | None, settings: Any) -> None:
+        try:
+            if sys.platform == "win32":
+                ctypes.windll.ole32.CoInitializeEx(None, 2)  # as PortAudio does: one thread's own
+            if _exiting.is_set():
+                raise SystemExit
+            with _no_stderr():
+                self._open(period, settings)
+        except BaseException as error:
+            self._error = error
+        self._opened.set()
+        self._closing.wait()
+        with self._lock:
+            stream, self._stream = self._stream, None
+        if stream is not None:
+            stream.close()
+        _open_streams.discard(self)
+
+    def _open(self, period: int | None, settings: Any) -> None:
+        sounddevice, loop, route = self._sounddevice, self._loop, self._route
         self._stream = sounddevice._StreamBase(
             "duplex" if all(route) else "input" if route.input else "output",
-            samplerate=rate,
+            samplerate=loop.sample_rate,
             blocksize=period or 0,  # a size that the host did not choose can add a period of delay
             device=tuple((device or route.main).number for device in route),
-            channels=channels,
+            channels=self._widths,
             dtype="float32",
-            latency=period / rate if period else "low",
-            # Without this, WASAPI takes only the system mixer's own rate and channels.
-            extra_settings=sounddevice.WasapiSettings(auto_convert=True)
-            if host == WASAPI
-            else None,
+            latency=period / loop.sample_rate if period else "low",
+            extra_settings=settings,
             callback=loop.callback,
             userdata=sounddevice._ffi.cast("void *", loop.address),
             wrap_callback=None,
         )
-        _open_streams.add(self)
-        if abs(self._stream.samplerate / rate - 1) > 1e-3:  # ALSA may settle for a nearby rate
+        if abs(self._stream.samplerate / loop.sample_rate - 1) > 1e-3:  # ALSA may settle nearby
             raise sounddevice.PortAudioError("", _BAD_RATE)
         claims = self._stream.latency if all(route) else (self._stream.latency,)
+        claims = [claim if 0 <= claim <= BELIEVABLE else 0.0 for claim in claims]
         self.claimed_latency = float(sum(claims))
-        """Seconds of input and output latency, by the driver's account."""
-        loop.state.timing.buffered = claims[-1]
-        if host == ALSA:  # the other host APIs raise their thread's priority unasked
+        loop.prepare(claims[-1])
+        if route.main.host == ALSA:  # the other host APIs raise their thread's priority unasked
             handle = ctypes.c_void_p(int(sounddevice._ffi.cast("uintptr_t", self._stream._ptr)))
             ctypes.CDLL(sounddevice._libname).PaAlsa_EnableRealtimeScheduling(handle, 1)
         self._stream.start()
 
     def _explain(self, error: Exception) -> str:
-        route, fmt = self._route, self._loop.format
+        route, rate = self._route, self._loop.sample_rate
         code = error.args[1] if len(error.args) > 1 else None
         if code == _BAD_RATE:
             own = " and ".join(dict.fromkeys(str(device.sample_rate) for device in route if device))
             return (
-                f"the stream is at {fmt.sample_rate} Hz, which {route} refused; the device's own "
+                f"the stream is at {rate} Hz, which {route} refused; the device's own "
                 f"rate is {own} Hz, so make the two agree, or choose another from `rtvq devices`"
             )
         if code == _BAD_CHANNELS:
-            return f"{route} refused {fmt.channels} channel(s); try another number, or device"
+            counts = " and ".join(
+                str(n) for n, used in zip(self._widths, route, strict=True) if used
+            )
+            return f"{route} refused {counts} channel(s); try another number, or device"
         if code == _UNAVAILABLE:
             return f"{route} is busy or unplugged; close what uses it, or see `rtvq devices`"
         cause = str(error).partition(": ")[2] or error
@@ -136,17 +258,19 @@ class DeviceStream:
     def check(self) -> None:
         """Raise if the device has stopped. A driver does not always say so: some just go quiet."""
         if self._is_gone():
+            if _exiting.is_set():  # this is a daemon thread, and the program is ending
+                raise SystemExit
             raise RtvqError(
                 f"{self._route} stopped; reconnect it or restart its sound server, and run again"
             )
 
     def _is_gone(self) -> bool:
-        if self._samples == self._loop.state.samples and time.monotonic() > self._moved + PATIENCE:
+        if self._samples == self._loop.samples and time.monotonic() > self._moved + PATIENCE:
             time.sleep(0.5)  # the whole process may just have been resumed
-            if self._samples == self._loop.state.samples:
+            if self._samples == self._loop.samples:
                 return True
-        if self._samples != self._loop.state.samples:
-            self._samples, self._moved = int(self._loop.state.samples), time.monotonic()
+        if self._samples != self._loop.samples:
+            self._samples, self._moved = self._loop.samples, time.monotonic()
         try:
             with self._lock:
                 return self._stream is None or not self._stream.active
@@ -155,15 +279,9 @@ class DeviceStream:
 
     def close(self) -> None:
         """Stop the sound. This returns even if PortAudio waits for a server that has died."""
-        with self._lock:
-            stream, self._stream = self._stream, None
-        if stream is None:
-            return
-        closer = threading.Thread(target=stream.close, daemon=True)
-        closer.start()
-        closer.join(PATIENCE / 2)
-        if closer.is_alive():  # shutting PortAudio down at exit would hang in the same way
-            atexit.unregister(self._sounddevice._exit_handler)
+        self._closing.set()
+        if self._owner.is_alive():
+            self._owner.join(PATIENCE / 2)
         else:
             _open_streams.discard(self)
 

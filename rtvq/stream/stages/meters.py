@@ -1,55 +1,62 @@
 """Levels and SNR. They decay by themselves, so a reader never has to reset them."""
 
+import math
+
 import numpy as np
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.core.pcm import FAINT, FULL
-from rtvq.native.compile import kernel
-from rtvq.native.memory import Array, Record, record
-from rtvq.native.vector import greatest, load, maximum, minimum, store, total, where, zeros
+from rtvq.codec.core.pcm import FAINT
+from rtvq.native.compile import inline
+from rtvq.native.memory import Array, Record, Scalar, record
+from rtvq.native.vector import greatest, load, maximum, total, where, zeros
 
 MEMORY = 0.3  # seconds: the time constant
 
-METERS = record(
+METER = record(
     leak=np.float64,  # in one sample
-    input_peak=np.float64,
-    output_peak=np.float64,
+    peak=np.float64,
     signal=np.float64,  # energies
     noise=np.float64,
-    heard=np.bool_,  # whether any input was not zero
 )
 
 
-@kernel
-def _decayed(meters: Record, value: float, samples: int) -> float:
-    return float(value * (1 - meters.leak * samples)) if value > FAINT * FAINT else 0.0
+def set_up(meter: Record, sample_rate: int) -> None:
+    meter.leak = 1 / (MEMORY * sample_rate)
 
 
-@kernel
-def compare(meters: Record, batch: Record) -> None:
-    """Measure the codec's input against its output. The input is cleaned as the encoder does."""
-    peak = signal = noise = zeros(FRAME)
-    for at in range(0, batch.frames * FRAME * batch.channels, FRAME):
-        original = load(batch.original, at, FRAME)
-        original = where(abs(original) < np.inf, where(abs(original) < FAINT, 0, original), 0)
-        original = minimum(maximum(original, -FULL), FULL)
-        store(batch.original, at, original)
-        error = original - load(batch.decoded, at, FRAME)
+def peak_db(meter: Record) -> float:
+    return 20 * math.log10(peak) if (peak := float(meter.peak)) > 0 else -math.inf
+
+
+@inline
+def _decayed(meter: Record, value: float, samples: int) -> float:
+    return float(value * (1 - meter.leak * samples)) if value > FAINT * FAINT else 0.0
+
+
+@inline
+def peak_of(samples: Array, frames: int) -> Scalar:
+    """Of so many frames' worth of a flat array. What is not finite does not count."""
+    peaks = zeros(FRAME)
+    for at in range(0, frames * FRAME, FRAME):
+        sizes = abs(load(samples, at, FRAME))
+        peaks = maximum(where(sizes < np.inf, sizes, 0), peaks)
+    return greatest(peaks)
+
+
+@inline
+def watch(meter: Record, peak: Scalar, samples: int) -> None:
+    meter.peak = max(_decayed(meter, meter.peak, samples), peak)
+
+
+@inline
+def compare(meter: Record, original: Array, decoded: Array, channels: int) -> None:
+    """Measure a frame of the codec's output against its input. Both are `(channels, FRAME)`."""
+    signal = noise = zeros(FRAME)
+    for channel in range(channels):
+        samples = load(original, (channel, 0), FRAME)
+        error = samples - load(decoded, (channel, 0), FRAME)
         error = where(abs(error) < FAINT, 0, error)
-        peak = maximum(abs(original), peak)
-        signal += original * original
+        signal += samples * samples
         noise += error * error
-    samples = batch.frames * FRAME
-    meters.input_peak = max(_decayed(meters, meters.input_peak, samples), greatest(peak))
-    meters.signal = _decayed(meters, meters.signal, samples) + total(signal)
-    meters.noise = _decayed(meters, meters.noise, samples) + total(noise)
-    if meters.input_peak > 0:
-        meters.heard = True
-
-
-@kernel
-def watch_output(meters: Record, samples: Array, count: int, channels: int) -> None:
-    peak = np.float32(0)
-    for at in range(count * channels):
-        peak = max(peak, abs(samples[at]))
-    meters.output_peak = max(_decayed(meters, meters.output_peak, count), peak)
+    meter.signal = _decayed(meter, meter.signal, FRAME) + total(signal)
+    meter.noise = _decayed(meter, meter.noise, FRAME) + total(noise)

@@ -1,51 +1,47 @@
 """Packets on their way out of the audio thread, to a recorder or a program's own transport.
 
-A reader that stalls never holds up the sound. Frames that do not fit are counted, and silent
-frames take their place, so what follows keeps its time.
+A reader that stalls never holds up the sound. Each frame carries its place in time, so those that
+did not fit show as a gap.
 """
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
-from rtvq.native import ring
-from rtvq.native.compile import kernel
-from rtvq.native.foreign import pointer
-from rtvq.native.memory import Record, record
-from rtvq.stream.batch import MAX_FRAMES, PACKETS
+from rtvq.native.ring import Ring
 
-OUTBOX = record(
-    silence=PACKETS,
-    packets=np.intp,  # a ring
-    owed=np.int64,  # silent frames that are yet to be queued
-    overflowed=np.int64,  # frames
-)
+HEAD = 16  # bytes before a frame: how many were encoded before it, and its position, as int64
 
 
-@kernel
-def offer(outbox: Record, batch: Record) -> None:
-    room = ring.writable(outbox.packets)
-    for _ in range(4):  # enough to catch up soon, and little enough to stay quick
-        silent = min(outbox.owed, room, MAX_FRAMES)
-        if silent:
-            ring.push(outbox.packets, pointer(outbox.silence, 0), silent)
-            outbox.owed -= silent
-            room -= silent
-    fitting = 0 if outbox.owed else min(batch.frames, room)
-    ring.push(outbox.packets, pointer(batch.payload, 0), fitting)
-    outbox.owed += batch.frames - fitting
-    outbox.overflowed += batch.frames - fitting
+class Run(NamedTuple):
+    position: int  # frames since the start, with those that passed while the loop was stopped
+    dropped: int  # frames that were encoded just before these, and did not fit
+    payload: bytes
 
 
 class Outbox:
     """The reader's end. Calls from several threads take turns."""
 
-    def __init__(self, state: Record, capacity: int, frame_bytes: int) -> None:
-        self._packets = ring.Ring(capacity, frame_bytes)
+    def __init__(self, capacity: int, frame_bytes: int) -> None:
+        self.ring, self._frame_bytes = Ring(capacity, HEAD + frame_bytes), frame_bytes
+        self._item = np.dtype([("number", "i8"), ("position", "i8"), ("frame", "u1", frame_bytes)])
         self._lock = threading.Lock()
-        state.packets = self._packets.address
-        self.take()  # compiles now, and not while the sound runs
+        self._due = 0  # the number of the next frame
+        self.runs()  # compiles now, and not while the sound runs
+
+    def runs(self) -> list[Run]:
+        """All that waits, in stretches with no gap."""
+        runs = []
+        with self._lock:
+            items = np.frombuffer(self.ring.read(), self._item)
+            for part in np.split(items, 1 + np.flatnonzero(np.diff(items["position"]) != 1)):
+                if len(part):
+                    number, position = int(part["number"][0]), int(part["position"][0])
+                    runs.append(Run(position, number - self._due, part["frame"].tobytes()))
+                    self._due = number + len(part)
+        return runs
 
     def take(self) -> bytes:
-        with self._lock:
-            return self._packets.read()
+        """All that waits, with silent frames in place of those that did not fit."""
+        return b"".join(bytes(run.dropped * self._frame_bytes) + run.payload for run in self.runs())
