@@ -72,7 +72,15 @@ class AudioInput:
             yield from self._read_ogg(stream)
             return
         yield from self._read_compressed(stream)
+        if (
+            seen[8:12] == b"AVI "
+            and stream.seek(0, io.SEEK_END) < int.from_bytes(seen[4:8], "little") < _WRAP - 1
+        ):
+            self.damage.cut_at = self._done
         if header and not header.is_guess:
+            if stream.seek(0, io.SEEK_END) < len(header.data) + header.size:
+                self.damage.cut_at = self._done
+                return
             stream.seek(len(header.data))
             stream.seek(header.size + -header.size % header.chunks.align, io.SEEK_CUR)
             if self._pass_tags(stream, header):
@@ -98,7 +106,7 @@ class AudioInput:
                 data, count = data + more, count + len(more)
                 whole = len(data) - len(data) % stride
                 if whole:
-                    yield track.decode_bytes(data[:whole])
+                    yield track.decode_bytes(data[:whole], header.data.startswith(b"RIFX"))
                 data = data[whole:]
             if count < size:
                 break
@@ -122,17 +130,24 @@ class AudioInput:
         self, stream: io.BufferedIOBase, header: extents.Header, padding: bytes = b""
     ) -> bytes:
         """Read past any tags, and return the first bytes of what is not one."""
-        head = padding + stream.read(24)
+        head, has_tags = padding + stream.read(24), False
         while not extents.starts_a_file(head[len(padding) :]):
             # Some writers leave out the byte that pads an odd size.
             offset = 0 if padding[:1].strip(b"\0") else len(padding)
             if (size := extents.tag_size(head[offset:], header)) is None:
-                return head if len(head) - len(padding) >= 8 else b""
+                if not (header.is_guess or head.strip(b"\0")):
+                    head += stream.read(extents.PADDING)
+                if len(head) - len(padding) < 8 or (
+                    extents.is_trailer(head) and not header.is_guess
+                ):
+                    return b""
+                self.damage.overrun |= has_tags  # what follows tags is not taken for audio
+                return b"" if has_tags else head
             end = offset + size
             head += stream.read(max(end + 24 - len(head), 0))
             if len(head) + header.chunks.align <= end:
                 self.damage.note("it ends in the middle of a tag, or its header's size is wrong")
-            head, padding = head[end:], b""
+            head, padding, has_tags = head[end:], b"", True
         return head
 
     def _read_joined(self, seen: bytearray) -> Iterator[Samples]:

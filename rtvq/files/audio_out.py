@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth, to_integers
-from rtvq.files.paths import STANDARD, Name, is_file, open_output
+from rtvq.files.paths import KNOWN_ENDINGS, STANDARD, Name, is_file, open_output
 from rtvq.files.speakers import VORBIS_ORDERS
 from rtvq.files.wav import UNKNOWN, WavWriter
 
@@ -60,6 +60,12 @@ def write_audio(
     suffix = Path(name).suffix.lower() or ".wav"
     if suffix not in _FORMATS:
         raise RtvqError(f"cannot write audio to {name}: end it in one of {', '.join(_FORMATS)}")
+    target = Path(os.path.realpath(name))
+    if (
+        _FORMATS.get(ending := target.suffix.lower()) != _FORMATS[suffix]
+        and ending in KNOWN_ENDINGS
+    ):
+        raise RtvqError(f"{name} is a link to {target.name}, which cannot hold {_FORMATS[suffix]}")
     with open_output(name, force=force, inputs=inputs) as stream:
         if suffix == ".wav":
             rewind = name != STANDARD and is_file(stream)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rtvq.errors import RtvqError
 
 _MAX_CHUNK = 1 << 26  # bytes of tags; cover art is the largest
+PADDING = 1 << 16  # bytes; so many zeros at the end of a file are audio that was wiped
 _NAME = re.compile(rb"[ -~]{4}")
 _EXTENSIBLE = 0xFFFE  # a WAV format chunk's tag
 
@@ -54,7 +55,9 @@ def read_header(stream: io.BufferedIOBase, seen: bytearray) -> Header | None:
         seen.extend(stream.read(max(min(end, _MAX_CHUNK) - len(seen), 0)))
         return len(seen) >= end
 
-    if reach(12) and seen.startswith(b".snd"):
+    if reach(12) and seen.startswith(b"ID3") and reach((tag := tag_size(bytes(seen)) or 0) + 12):
+        del seen[: tag * starts_a_file(bytes(seen[tag:]))]
+    if seen.startswith(b".snd") and reach(12):
         start, size = struct.unpack_from(">II", seen, 4)
         return Header(bytes(seen), size, _RIFF) if start >= 24 and reach(start) else None
     if (chunks := _FAMILIES.get(bytes(seen[:4]))) is None or seen[8:12] == b"AVI ":
@@ -99,6 +102,12 @@ def _settle_padding(header: bytearray, at: int) -> None:
 
 def starts_a_file(data: bytes) -> bool:
     return data[:4] in _FAMILIES or data.startswith(b".snd")
+
+
+def is_trailer(data: bytes) -> bool:
+    """Whether PADDING bytes, or the rest of a file, start with a tag or are a few zeros."""
+    is_padding = 0 < len(data) < PADDING and not data.strip(b"\0")
+    return is_padding or data.startswith(b"LYRICSBEGIN") or tag_size(data) is not None
 
 
 def tag_size(data: bytes, header: Header | None = None) -> int | None:

@@ -25,8 +25,9 @@ _OPTIONS = {
     "protocol_whitelist": "none",
 }
 _ESTIMATED = "Estimating duration"
-_UNTIMED = ("ogg", "avi", "mpeg", "mpegts")  # their stated length proves nothing
-_FAULTS = ("ended prematurely", "CRC mismatch", "partial file", "duplicated MOOV")
+_UNTIMED = ("ogg", "wav", "w64", "aiff", "avi", "asf", "mpeg", "mpegts")  # FFmpeg's length may err
+_MISREAD = (("wav", "adpcm_g726"), ("wav", "amrnb"))  # libsndfile's G.721 and NMS, as noise
+_FAULTS = ("CRC mismatch", "partial file", "duplicated MOOV", "EBML")
 _LONGEST_PACKET = 4096  # samples, in Vorbis
 _JITTER = 0.1  # seconds by which sound files' timestamps and stated lengths are out
 _MOST_SILENCE = 600  # seconds that gaps may add, so that a small file cannot make gigabytes
@@ -55,7 +56,7 @@ def open_track(file: io.BufferedIOBase, start: int = 0) -> Iterator["Track"]:
             known = causes and not re.search("whitelist|m3u8", causes[-1])
             raise RtvqError(causes[-1].strip() if known else "its format is not known") from error
         with container:
-            yield Track(container, log)
+            yield Track(file, container, log)
 
 
 @contextlib.contextmanager
@@ -73,8 +74,10 @@ def _captured_log() -> Iterator[list[tuple[int, str, str]]]:
 
 
 class Track:
-    def __init__(self, container: Any, log: list[tuple[int, str, str]]) -> None:
-        self._container, self._log = container, log
+    def __init__(
+        self, file: io.BufferedIOBase, container: Any, log: list[tuple[int, str, str]]
+    ) -> None:
+        self._file, self._container, self._log = file, container, log
         self._stream = container.streams.best("audio")
         if self._stream is None:
             raise RtvqError("it has no audio")
@@ -84,6 +87,8 @@ class Track:
         if codec.codec.lossless:  # lossy codecs' checksums are often wrong, and cover little
             codec.options = {"err_detect": "crccheck+explode"}
         self.kind: str = container.format.name.partition(",")[0]
+        if (self.kind, codec.name) in _MISREAD:
+            raise RtvqError("its audio is in a codec that is not known")
         # FFmpeg cuts too much from the end of these: from ALAC twice, from Vorbis if it is short.
         self._uncut = (self.kind, codec.name) in (("caf", "alac"), ("ogg", "vorbis"))
         if self._uncut:
@@ -97,6 +102,12 @@ class Track:
         """Samples, by the header or by FFmpeg's estimate."""
         if self._stream.duration:
             self.length = round(self._stream.duration * self._stream.time_base * self.sample_rate)
+        elif stated := re.fullmatch(
+            r"(\d+):(\d+):(\d+\.?\d*)", self._stream.metadata.get("DURATION", "")
+        ):
+            hours, minutes, seconds = map(float, stated.groups())  # Matroska's, from time 0
+            start = float((self._stream.start_time or 0) * self._stream.time_base)
+            self.length = round((3600 * hours + 60 * minutes + seconds - start) * self.sample_rate)
 
     @property
     def sample_bytes(self) -> int | None:
@@ -116,8 +127,12 @@ class Track:
             bits = (int.from_bytes(info[-22:-20], "big") >> 4 & 31) + 1
         return Depth(min(bits + -bits % 8, 32))
 
-    def decode_bytes(self, data: bytes) -> Samples:
-        """Whole samples of a track that has `sample_bytes`."""
+    def decode_bytes(self, data: bytes, big_endian: bool = False) -> Samples:
+        """Whole samples of a track with `sample_bytes`. FFmpeg misses that RIFX is big-endian."""
+        if big_endian and self._codec.name.endswith("le"):
+            data = (
+                np.frombuffer(data, np.uint8).reshape(-1, self.sample_bytes or 1)[:, ::-1].tobytes()
+            )
         (frame,) = self._codec.decode(av.Packet(data))
         return _samples(frame)
 
@@ -149,21 +164,26 @@ class Track:
                     samples = samples[:-extra]  # the last packet's padding
                 done += len(samples)
                 yield samples
+        has_gaps, fault = len(damage.gaps) > gaps, self._fault()
         if not self._rest and not damage.notes and self._is_short(done - begin):
-            if len(damage.gaps) == gaps:
-                damage.cut_at = done
-            else:
+            if has_gaps or (fault and not self._broke_off):
                 damage.note("it is shorter than its header says")
-        elif len(damage.gaps) == gaps and (fault := self._fault()):
+            else:
+                damage.cut_at, fault = done, ""
+        if fault and not has_gaps:
             damage.note(f"some of it could not be read ({fault})")
         return self._rest
 
     def _is_short(self, samples: int) -> bool:
-        if self._broke_off or any("ended prematurely" in text for *_, text in self._log):
+        if self._broke_off:
             return True
         if any(_ESTIMATED in text for *_, text in self._log):
             return self.kind == "asf"  # it drops its stated length if the file's size is wrong
         return self.kind not in _UNTIMED and samples < (self.length or 0) - self._jitter
+
+    def _skipped_start(self) -> bool:
+        """FLAC's parser swallows a bad frame near the start, and numbers the first one late."""
+        return self.kind == "flac" and any("decode_frame" in text for *_, text in self._log)
 
     def _fault(self) -> str:
         return next((f for *_, text in self._log for f in _FAULTS if f in text), "")
@@ -203,16 +223,16 @@ class Track:
                     frames, failed = [], failed or bool(packet.size)
                 if priming and frames:
                     frames, priming = frames[1:], False
-                if is_mp3 and packet.size:
-                    if not frames and (rest := _after_tags(packet)) is not None:
-                        self._rest = rest
-                        return
+                if frames and packet.size:
                     last = packet
+                elif is_mp3 and packet.size and (rest := _after_tags(packet)) is not None:
+                    self._rest = rest
+                    return
                 for frame in frames:
                     start = due if frame.pts is None else frame.pts * tick
                     if due is not None and start - due > (0.5 if failed else jitter):
                         yield round(start - due)
-                    elif failed:
+                    elif failed or (due is None and start and self._skipped_start()):
                         damage.note("some packets could not be decoded")
                     failed, frame.pts = False, None
                     due = None if start is None else start + frame.samples
@@ -220,9 +240,13 @@ class Track:
                 failed |= packet.is_corrupt
         except (av.FFmpegError, OSError):
             failed = True
+        if failed and last is not None and last.pos is not None:
+            self._file.seek(last.pos + last.size)
+            failed = last.is_corrupt or not extents.is_trailer(self._file.read(extents.PADDING))
         # The MP3 decoder takes half a frame, where its parser waits for the rest.
-        halved = last is not None and not av.CodecContext.create("mp3", "r").parse(bytes(last))
-        self._broke_off = failed or halved
+        halved = is_mp3 and last and not av.CodecContext.create("mp3", "r").parse(bytes(last))
+        ended_early = any("ended prematurely" in text for *_, text in self._log)
+        self._broke_off = bool(failed or halved or ended_early)
 
 
 def _after_tags(packet: Any) -> int | None:

@@ -20,7 +20,7 @@ AUDIO_ENDINGS = {
     *(".flac", ".wv", ".ape", ".tta", ".dsf", ".voc", ".sph", ".ogg", ".oga", ".opus", ".mp2"),
     *(".mp3", ".aac", ".m4a", ".m4b", ".ac3", ".amr", ".wma", ".mka", ".webm"),
 }
-_KNOWN_ENDINGS = AUDIO_ENDINGS | {
+KNOWN_ENDINGS = AUDIO_ENDINGS | {
     *(".rtvq", ".npz", ".raw", ".pcm", ".mp4", ".mov", ".mkv", ".avi", ".3gp"),
     *(".png", ".svg", ".pdf", ".jpg", ".zip", ".txt", ".json"),
 }
@@ -116,7 +116,7 @@ def open_output(
 def _check_kind(name: Name, kind: Kind) -> None:
     """`rtvq encode -f *.flac` names a recording as its output, so `force` is not enough."""
     for path in (Path(name), Path(os.path.realpath(name))):
-        if path.suffix.lower() in _KNOWN_ENDINGS - {kind.ending}:
+        if path.suffix.lower() in KNOWN_ENDINGS - {kind.ending}:
             raise RtvqError(f"{name} would not hold what its name says; end it in {kind.ending}")
     with contextlib.suppress(FileNotFoundError), open(name, "rb") as file:
         start = file.read(12)

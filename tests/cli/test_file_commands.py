@@ -131,6 +131,7 @@ def test_a_damaged_file_is_recovered_and_reported(cli, take):
         ("encode take.wav unnamed -f", "not a .rtvq file"),
         ("encode take.wav misnamed.rtvq -f", "not a .rtvq file"),
         ("encode take.wav link.rtvq -f", "end it in .rtvq"),
+        ("decode take.rtvq link.wav -f", "link to other.flac"),
         ("train take.wav -o other.flac -f", "end it in .npz"),
         ("encode none.wav", "none.wav: No such file"),
         ("encode take.wav none/out.rtvq", "none/out.rtvq: No such file"),
@@ -152,6 +153,7 @@ def test_a_mistake_gives_one_line_and_changes_nothing(cli, take, line, cause):
     for name in ("other.flac", "unnamed", "misnamed.rtvq"):
         soundfile.write(name, np.zeros(9), 48_000, format="FLAC")
     os.symlink("other.flac", "link.rtvq")
+    os.symlink("other.flac", "link.wav")
     before = contents()
     status, out, err = cli(*line.split())
     assert (status, out, err.count("\n")) == (1, "", 1)

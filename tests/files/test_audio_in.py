@@ -108,17 +108,44 @@ def load(request, tmp_path):
         {"after": LIST},
         {"after": LIST[:-1]},
         {"after": LIST + ID3V1},
+        {"after": LIST + bytes(999)},
+        {"after": bytes(999)},
         {"after": b"ID3\3\0\0\0\0\1\0" + bytes(128)},
         {"before": LIST, "size": 2**32 - 1},  # as ffmpeg writes to a pipe
         {"size": 0x7FFFF000},  # as sox does
         {"size": 0},
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_any_wav_header_reads_like_a_plain_one(load, options):
     pcm, audio = load(wav(**options))
     assert np.array_equal(pcm * 32768, SAMPLES)
     assert not audio.damage
+
+
+def test_a_tag_may_come_before_the_header(load):
+    assert np.array_equal(load(b"ID3\3\0\0\0\0\0\7" + bytes(7) + wav())[0] * 32768, SAMPLES)
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])
+def test_big_endian_wav(load, subtype):
+    soundfile.write(file := io.BytesIO(), SAMPLES / 32768, 48_000, subtype, "BIG", "WAV")
+    assert np.array_equal(load(file.getvalue())[0] * 32768, SAMPLES)
+
+
+@pytest.mark.parametrize("trailer", [bytes(3_000), b"LYRICSBEGIN" + b"la" * 50 + ID3V1], ids=len)
+def test_what_taggers_add_to_an_mp3_is_no_damage(load, made, trailer):
+    pcm, audio = load(made["mp3"] + trailer)
+    assert (len(pcm) // 1152, str(audio.damage)) == (LENGTH // 1152, "")
+
+
+@pytest.mark.parametrize("place", [0.06, 0.2, 0.97])
+@pytest.mark.parametrize("name", ["piped flac", "webm", "piped webm", "opus", "vorbis"])
+def test_audio_that_is_lost_near_either_end_is_named(load, made, name, place):
+    data = bytearray(made[name])
+    at = max(int(place * len(data)), 9_000 if "flac" in name else 4_500)  # past the headers
+    data[at : at + 400] = bytes(len(data[at : at + 400]))
+    assert load(data)[1].damage
 
 
 def test_tags_after_no_samples_are_not_samples(load):
