@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and slow the others
+
 import numpy as np
 import pytest
 from hypothesis import settings

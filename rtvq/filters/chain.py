@@ -5,6 +5,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numba import types
+from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
@@ -15,7 +16,7 @@ from rtvq.errors import RtvqError
 from rtvq.filters import dynamics, equaliser, user
 from rtvq.filters.base import EQUALISER, USER, Filter
 from rtvq.filters.text import parse
-from rtvq.native.compile import callback, entry, inline, kernel, typed_entry
+from rtvq.native.compile import callback, entry, inline, kernel
 from rtvq.native.foreign import call_at, copy_bytes, pointer
 from rtvq.native.memory import (
     Array,
@@ -35,7 +36,6 @@ MOST = 64  # filters
 HUGE = 2.0**20  # samples are clipped here, far enough out that a gain can still bring overs back
 
 _FLOAT32 = np.dtype(np.float32)
-_SHORT = 1 << 14  # samples; up to here, a copy costs less than the checks that would avoid it
 
 CHAIN = record(
     frames=(np.float32, (MAX_CHANNELS, FRAME)),
@@ -52,20 +52,20 @@ CHAIN = record(
 
 
 @inline
-def run(chain: int, source: int, sink: int, samples: int) -> int:
-    """Filter interleaved samples, in place or not. Returns 1 if a user's filter failed."""
-    return int(call_at(record_at(chain, CHAIN).function, chain, source, sink, samples))
+def run(chain: int, samples: int, count: int) -> int:
+    """Filter interleaved samples at an address, in place. Gives 1 if a user's filter failed."""
+    return int(call_at(record_at(chain, CHAIN).function, chain, samples, count))
 
 
-def _process(address: int, source: int, sink: int, samples: int) -> int:
+def _process(address: int, pcm: int, samples: int) -> int:
     chain = record_at(address, CHAIN)
     channels, faults, scratch = chain.channels, chain.faults, pointer(chain.interleaved, 0)
     for done in range(0, samples, FRAME):
-        count, offset = min(samples - done, FRAME), 4 * done * channels
+        count, at = min(samples - done, FRAME), pcm + 4 * done * channels
         if count < FRAME:
             chain.interleaved[count * channels : FRAME * channels] = 0
-            copy_bytes(scratch, source + offset, 4 * count * channels)
-        chain.cleaned += _split(chain, source + offset if count == FRAME else scratch)
+            copy_bytes(scratch, at, 4 * count * channels)
+        chain.cleaned += _split(chain, at if count == FRAME else scratch)
         for index in range(chain.length):
             state, kind = chain.states[index], chain.kernels[index]
             if kind == EQUALISER:
@@ -74,9 +74,9 @@ def _process(address: int, source: int, sink: int, samples: int) -> int:
                 _run_users(chain, index, count)
             else:
                 dynamics.run(record_at(state, dynamics.LEVEL), kind, chain.frames, channels, count)
-        _join(chain, sink + offset if count == FRAME else scratch)
+        _join(chain, at if count == FRAME else scratch)
         if count < FRAME:
-            copy_bytes(sink + offset, scratch, 4 * count * channels)
+            copy_bytes(at, scratch, 4 * count * channels)
     return int(chain.faults != faults)
 
 
@@ -103,17 +103,12 @@ def _run_users(chain: Record, index: int, count: int) -> None:
             store(chain.frames, (channel, 0), zeros(FRAME))
 
 
-@typed_entry(types.intp, types.intp, types.intp, types.intp)
-def _filter_at(address: int, source: int, sink: int, samples: int) -> int:
-    return run(address, source, sink, samples)
-
-
 @entry
 def _filter_in_place(address: int, pcm: Array) -> int:
-    """The quickest call from Python. It returns -1 for the wrong number of channels."""
+    """It returns -1 for the wrong number of channels."""
     if pcm.size != len(pcm) * record_at(address, CHAIN).channels:
         return -1
-    return run(address, pcm.ctypes.data, pcm.ctypes.data, len(pcm))
+    return run(address, pcm.ctypes.data, len(pcm))
 
 
 class Chain:
@@ -127,8 +122,13 @@ class Chain:
         state.length, state.channels = len(self.filters), self.channels
         state.kernels[: state.length] = [each.kernel for each in self.filters]
         state.states[: state.length] = [address_of(running.state) for running in self._running]
-        state.function = callback(_process, types.intc(*[types.intp] * 4)).address
+        state.function = callback(_process, types.intc(*[types.intp] * 3)).address
         self.address = address_of(state)
+        # Numba's choice by the arguments' types would be a tenth of a short call.
+        self._calls = {
+            rank: _filter_in_place.compile((types.intp, types.Array(types.float32, rank, "C")))  # type: ignore[attr-defined]
+            for rank in (1, 2)
+        }
 
     @property
     def cleaned_samples(self) -> int:
@@ -142,20 +142,14 @@ class Chain:
 
     def __call__(self, pcm: ArrayLike) -> NDArray[np.float32]:
         """Filtered float32 of the same shape. `pcm` is as `Encoder.encode` takes it."""
-        status = -1
-        if (
-            type(pcm) is np.ndarray
-            and pcm.dtype is _FLOAT32
-            and 0 < pcm.ndim < 3
-            and pcm.size < _SHORT
-        ):
+        if type(pcm) is ndarray and pcm.dtype is _FLOAT32 and pcm.ndim in self._calls:
             result = pcm.copy()
-            status = _filter_in_place(self.address, result)
-        if status < 0:
+        else:
             samples = check_samples(pcm, self.channels)
-            source, result = as_floats(samples), np.empty(samples.shape, np.float32)
-            status = _filter_at(self.address, address_of(source), address_of(result), len(samples))
+            result = np.array(as_floats(samples).reshape(samples.shape))
+        status = self._calls[result.ndim](self.address, result)
         if status:
+            check_samples(pcm, self.channels)
             name = self.filters[self._state.culprit].name
             raise RtvqError(f"{name} used an index out of range, raised, or gave NaN")
         return result

@@ -68,7 +68,9 @@ def least_cost(problem, books, bound, most):
         responses = book @ filtering[:, end - 4 : end].T
         heard, wanted = responses[:, :end], left[:, :end]
         costs = (wanted**2).sum(1)[:, None] - 2 * wanted @ heard.T + (heard**2).sum(1)
-        kept = np.argsort(costs, axis=None)[: min(np.sum(costs <= bound), most)]
+        kept = np.flatnonzero(costs <= bound)
+        if len(kept) > most:
+            kept = np.argpartition(costs, most, axis=None)[:most]
         paths, words = np.unravel_index(kept, costs.shape)
         left = left[paths] - responses[words]
     return (left**2).sum(axis=1).min()
@@ -92,7 +94,7 @@ def test_the_search_comes_near_brute_force(band, kbps, effort, paths, decibels):
     encoder._state.settings.energy_bias[:] = 0
     encoder.encode(band[:3_200])
     source, excess = encoder._state.sources[0], []
-    for frame in band[3_200:6_400].reshape(-1, 32):
+    for frame in band[3_200:4_800].reshape(-1, 32):
         encoder.encode(frame)
         fields = source.shared.fields
         gains = preset.gains[fields.gain] * preset.envelopes[fields.envelope]

@@ -201,7 +201,8 @@ def test_keys_work_on_a_terminal_which_is_then_restored(jack, command, monkeypat
 
 
 def test_the_manuals_examples_run(jack):
-    blocks = DEVICE_BLOCK.findall((HERE.parent.parent / "docs" / "live.md").read_text())
+    pages = HERE.parent.parent.glob("docs/*.md")
+    blocks = [block for page in pages for block in DEVICE_BLOCK.findall(page.read_text())]
     assert blocks
     for block in blocks:
         result = jack.run(sys.executable, "-c", block)

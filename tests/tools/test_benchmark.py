@@ -10,7 +10,7 @@ import pytest
 import soundfile
 from scipy import signal
 
-for module in ("visqol", "zimtohrli"):
+for module in ("pedalboard", "visqol", "zimtohrli"):
     pytest.importorskip(module, reason="needs rtvq[benchmark]")
 lc3 = pytest.importorskip("lc3", reason="needs rtvq[benchmark]")
 if not all(map(ctypes.util.find_library, ("opus", "freeaptx", "sbc"))):

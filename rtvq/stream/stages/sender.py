@@ -69,7 +69,7 @@ def _send_frame(sender: Record) -> None:
     meters.watch(sender.meter, meters.peak_of(sender.samples, sender.channels), FRAME)
     sender.heard |= sender.meter.peak > 0
     if sender.filters:
-        chain.run(sender.filters, samples, samples, word(FRAME))
+        chain.run(sender.filters, samples, word(FRAME))
     if sender.microphone.value != 1 or sender.microphone.wanted != 1:
         _fade(sender)  # after the filters, so that no echo outlasts it
     encode_frames(sender.encoder, 1, sender.samples[:], sender.packet[HEAD:])

@@ -1,9 +1,9 @@
-"""Speed and memory through rtvq's other interfaces: small packets, threads and the commands."""
+"""Speed and memory through rtvq's other interfaces: small packets, threads, the loop, commands."""
 
 from collections.abc import Callable, Iterable
 
 from ..targets import Target
-from . import commands, library
+from . import commands, library, loop
 from .workload import Workload
 
 CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
@@ -11,6 +11,8 @@ CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
     "best": library.best_effort,
     "packets": library.small_packets,
     "threads": library.two_threads,
+    "filters": loop.filters,
+    "sources": loop.eight_sources,
     "commands": commands.whole_files,
     "start-up": commands.warm_start,
     "first-run": commands.first_run,
