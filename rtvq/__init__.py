@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from rtvq.files.damage import DamagedFileError as DamagedFileError
     from rtvq.files.whole import read as read
     from rtvq.files.whole import write as write
+    from rtvq.link.link import Link as Link
+    from rtvq.link.running import Relay as Relay
     from rtvq.stream.live import Live as Live
     from rtvq.stream.statistics import Statistics as Statistics
 
@@ -26,8 +28,10 @@ _HOMES = {
     "Decoder": "rtvq.codec.decoder",
     "Encoder": "rtvq.codec.encoder",
     "Format": "rtvq.codec.format",
+    "Link": "rtvq.link.link",
     "Live": "rtvq.stream.live",
     "Preset": "rtvq.codec.preset",
+    "Relay": "rtvq.link.running",
     "RtvqError": "rtvq.errors",
     "Statistics": "rtvq.stream.statistics",
     "read": "rtvq.files.whole",

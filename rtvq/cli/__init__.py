@@ -13,6 +13,8 @@ import rtvq
 from rtvq.cli.exits import run_guarded
 
 COMMANDS = (
+    "host",
+    "join",
     "encode",
     "decode",
     "info",

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rtvq.codec.core.layout import DEFAULT_CHANNEL_BYTES, FRAME
 from rtvq.codec.encode.effort import EFFORTS
 from rtvq.errors import RtvqError
 from rtvq.files.paths import STANDARD
@@ -13,14 +14,16 @@ if TYPE_CHECKING:
     from rtvq.codec.format import Format
 
 
-def add_codec_options(parser: argparse.ArgumentParser) -> None:
+def add_codec_options(
+    parser: argparse.ArgumentParser, default: str = "3 bits a sample, which is 144"
+) -> None:
     """`--bitrate`, `--effort` and `--preset`, for a command that encodes."""
     parser.add_argument(
         "--bitrate",
         type=number,
         metavar="KBPS",
         help="kbit/s for all channels together, from 1 to 6 bits a sample "
-        "(default: 3 bits a sample, which is 144 for each channel at 48 kHz)",
+        f"(default: {default} for each channel at 48 kHz)",
     )
     parser.add_argument(
         "--effort",
@@ -55,11 +58,17 @@ def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-f", "--force", action="store_true", help="replace an output that exists")
 
 
-def format_from(args: argparse.Namespace, sample_rate: int, channels: int) -> "Format":
+def format_from(
+    args: argparse.Namespace,
+    sample_rate: int,
+    channels: int,
+    channel_bytes: int = DEFAULT_CHANNEL_BYTES,
+) -> "Format":
     """The format that the options of `add_codec_options` ask for."""
     from rtvq.codec.format import Format
 
-    bitrate = None if args.bitrate is None else round(args.bitrate * 1000, 6)
+    usual = 8 * channel_bytes * channels * sample_rate / FRAME
+    bitrate = usual if args.bitrate is None else round(args.bitrate * 1000, 6)
     return Format(sample_rate, channels, bitrate, args.preset)
 
 

@@ -37,7 +37,7 @@ class Decoder(Coder):
         return self._run(frames, data)
 
     def conceal(self, frames: int = 1) -> NDArray[np.float32]:
-        """Samples in place of lost frames. A gap fades to silence between 16 and 48 frames."""
+        """Samples in place of lost frames. A gap fades to silence between 32 and 48 frames."""
         if operator.index(frames) < 0:
             raise RtvqError(f"the number of lost frames must be 0 or more, not {frames}")
         return self._run(operator.index(frames), NO_BYTES)

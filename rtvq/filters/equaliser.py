@@ -22,7 +22,8 @@ from rtvq.native.vector import fma, load, store, total
 BUTTERWORTH = math.sqrt(0.5)  # Q
 
 Coefficients: TypeAlias = tuple[float, float, float, float, float]
-"""`g = tan(pi f / rate)`, `k = 1 / Q`, and the weights of the high, band and low outputs."""
+"""`g = tan(pi f / rate)`, `k = 1 / Q`, and the weights of the outputs high, `k` band and low,
+which sum to the input."""
 
 SECTION = record(
     wanted=(np.float64, 5),
@@ -88,21 +89,21 @@ class Peak(_Band):
     """A bell of `db` at `hz`."""
 
     def _design(self, g: float) -> Coefficients:
-        return g, 1 / (self.q * self._root), 1, self._root / self.q, 1
+        return g, 1 / (self.q * self._root), 1, self._root**2, 1
 
 
 class LowShelf(_Band):
     """`db` in the bass, and half of that at `hz`."""
 
     def _design(self, g: float) -> Coefficients:
-        return g / math.sqrt(self._root), 1 / self.q, 1, self._root / self.q, self._root**2
+        return g / math.sqrt(self._root), 1 / self.q, 1, self._root, self._root**2
 
 
 class HighShelf(_Band):
     """`db` in the treble, and half of that at `hz`."""
 
     def _design(self, g: float) -> Coefficients:
-        return g * math.sqrt(self._root), 1 / self.q, self._root**2, self._root / self.q, 1
+        return g * math.sqrt(self._root), 1 / self.q, self._root**2, self._root, 1
 
 
 @kernel
@@ -112,7 +113,7 @@ def _step(c: Array, first: float, second: float, sample: float) -> tuple[float, 
     high = (sample - (g + k) * first - second) / (1 + g * (g + k))
     band = g * high + first
     low = g * band + second
-    return c[2] * high + c[3] * band + c[4] * low, g * high + band, g * band + low
+    return c[2] * high + c[3] * k * band + c[4] * low, g * high + band, g * band + low
 
 
 @kernel
@@ -143,12 +144,14 @@ def _glide(section: Record) -> None:
 def _run_slowly(section: Record, frames: Array, channels: int, count: int) -> None:
     section.tabulated = False
     for n in range(count):
+        before = section.coefficients[1]
         _glide(section)
+        # A resonance holds Q times its input. Left to ring out as Q falls, it would be a burst.
+        kept = min(before / section.coefficients[1], 1)
         for channel in range(channels):
-            state = section.integrators[channel]
-            output, first, second = _step(
-                section.coefficients, state[0], state[1], np.float64(frames[channel, n])
-            )
+            state, sample = section.integrators[channel], np.float64(frames[channel, n])
+            first, second = state[0] * kept, state[1] + (sample - state[1]) * (1 - kept)
+            output, first, second = _step(section.coefficients, first, second, sample)
             frames[channel, n], state[0], state[1] = output, _flushed(first), _flushed(second)
 
 

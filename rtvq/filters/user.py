@@ -56,7 +56,8 @@ class Custom(Filter):
         floats = [name for name, value in fields.items() if isinstance(value, float)]
         if len(floats) > MOST_NUMBERS:
             raise RtvqError(f"{self.name}: it has over {MOST_NUMBERS} floats; use an array")
-        own = record(sample_rate=np.int64, **{n: (a.dtype, a.shape) for n, a in arrays.items()})
+        layout = [(name, array.dtype, array.shape) for name, array in arrays.items()]
+        own = np.dtype([("sample_rate", np.int64), *layout], align=True)
         owner, address = _compile(function, own)
         vars(self).update(copy.deepcopy(fields), _own=own, _floats=floats)
         vars(self).update(_owner=owner, _address=address, __doc__=function.__doc__)
@@ -157,6 +158,8 @@ def _cause(error: Exception) -> str:
         cause = f"its state has no field {text}"
     else:
         cause = next((line for line in lines if not line.startswith("Failed in")), "")
+    if "Untyped global name" in cause and "<class 'function'>" in cause:
+        cause = f"{cause.partition(':')[0]}; a helper needs @numba.njit"
     lines_seen = re.findall(r'File "(.*)", line (\d+)', text)
     place = next(
         (line for file, line in lines_seen if not re.search("numba|rtvq.filters", file)), 0

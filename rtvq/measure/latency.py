@@ -10,7 +10,7 @@ from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.measure.deadlines import SAFE_LOAD, Timing, read_timing, time_loop
-from rtvq.measure.round_trip import RoundTrip, measure_device, measure_loop
+from rtvq.measure.round_trip import RoundTrip, check_repeats, measure_device, measure_loop
 from rtvq.measure.tune import synthesise
 from rtvq.stream.drivers.devices import Route, check_period
 from rtvq.stream.loop import Loop
@@ -19,7 +19,7 @@ from rtvq.stream.statistics import read_statistics
 
 PERIODS = (16, 32, 48, 64, 128, 256, 441, 480, 512)
 USUAL_PERIOD = 64
-MAX_REPEATS, MAX_SECONDS = 100, 300
+MAX_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,7 @@ def measure(
 ) -> Report:
     """Measure the device, if there is a route, and then the loop alone for `seconds` a trial."""
     check_period(period)
-    if not 1 <= repeats <= MAX_REPEATS:
-        raise RtvqError(f"the repeats must be 1 to {MAX_REPEATS}, not {repeats}")
+    check_repeats(repeats)
     if not 0 < seconds <= MAX_SECONDS:
         raise RtvqError(f"a timing run must be over 0 and at most {MAX_SECONDS} s, not {seconds} s")
     device = route and _on_device(Sending(fmt, effort), route, period, repeats, exclusive)

@@ -24,6 +24,7 @@ QUIET = Protection(ceiling=0.1)  # nothing passes -20 dBFS, whatever the codec m
 BURST = 8192  # samples
 LEAD_IN = 0.3  # seconds in which a device settles
 LONGEST = 1.0  # seconds of round trip that can be found
+MAX_REPEATS = 100
 CERTAINTY = 7.0  # standard deviations; chance gets there once in 10^11 lags
 
 Samples = NDArray[np.float32]
@@ -65,14 +66,19 @@ def find(burst: Samples, heard: Samples) -> int | None:
     return int(scores.argmax()) if scores.max() > CERTAINTY else None
 
 
-def _bursts(count: int) -> Samples:
+def check_repeats(repeats: int) -> None:
+    if not 1 <= repeats <= MAX_REPEATS:
+        raise RtvqError(f"the repeats must be 1 to {MAX_REPEATS}, not {repeats}")
+
+
+def bursts(count: int) -> Samples:
     """Each is new noise, so they can follow one another without waiting for an echo."""
     return np.random.default_rng(0).uniform(-LEVEL, LEVEL, (count, BURST)).astype(np.float32)
 
 
 def measure_loop(loop: Loop, block: int) -> int:
     """The delay from the loop's input to its output, when it is called with such blocks."""
-    (burst,) = _bursts(1)
+    (burst,) = bursts(1)
     pcm = np.zeros(((2 * BURST // block + 1) * block, loop.input_width))
     pcm[:BURST] = burst[:, None]
     delay = find(burst, drive(loop, pcm, block))
@@ -85,11 +91,11 @@ def measure_device(
     sending: Sending, route: Route, period: int | None, repeats: int, exclusive: bool
 ) -> DeviceDelay:
     """Play bursts in turn past the codec and through it, in one run of one stream."""
-    rate, bursts = sending.format.sample_rate, _bursts(2 * repeats)
-    starts = round(LEAD_IN * rate) + BURST * np.arange(len(bursts))
+    rate, noise = sending.format.sample_rate, bursts(2 * repeats)
+    starts = round(LEAD_IN * rate) + BURST * np.arange(len(noise))
     reach = BURST + round(LONGEST * rate)
     tracks = np.zeros((2, starts[-1] + reach), np.float32)
-    for number, (start, burst) in enumerate(zip(starts, bursts, strict=True)):
+    for number, (start, burst) in enumerate(zip(starts, noise, strict=True)):
         tracks[number % 2, start : start + BURST] = burst
     # Silence is quick to code, and would flatter the callback's times.
     tracks[1] += np.random.default_rng(1).uniform(-HISS, HISS, tracks[1].shape)
@@ -105,11 +111,11 @@ def measure_device(
     finally:
         stream.close()
 
-    lags = [find(b, probe.heard[at : at + reach]) for at, b in zip(starts, bursts, strict=True)]
+    lags = [find(b, probe.heard[at : at + reach]) for at, b in zip(starts, noise, strict=True)]
     direct, coded = (tuple(lag for lag in lags[way::2] if lag is not None) for way in (0, 1))
     if 2 * min(len(direct), len(coded)) <= repeats:
         raise RtvqError(
             f"the probe did not come back to {route.input}; join the output to the input with a "
             "cable, or hold the microphone to the loudspeaker, and check both volumes"
         )
-    return DeviceDelay(RoundTrip(direct), RoundTrip(coded), stream.claimed_latency * rate, loop)
+    return DeviceDelay(RoundTrip(direct), RoundTrip(coded), sum(stream.latencies) * rate, loop)

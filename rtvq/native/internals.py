@@ -344,9 +344,9 @@ def checked_function(
     # Arrays, lists and dictionaries. Only the text of an exception is left to be allocated.
     if any(re.search("alloc_aligned|varsize|numba_(dict|list)", name) for name in called):
         raise numba.TypingError(
-            "it makes an array or a list, which the audio thread must not; work in place, as with "
-            "`np.tanh(frame, frame)`, and keep arrays in the state"
+            "it makes an array or a list, which the audio thread must not; even `frame[:] *= 2` "
+            "makes a copy, so write `frame *= 2`, `np.tanh(frame, frame)` or a loop over samples"
         )
     if "numba_gil_ensure" in called:
-        raise numba.TypingError("it needs the GIL, as `print` does")
+        raise numba.TypingError("it needs the GIL, as `print` and `np.dot` do")
     return compiled, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numba import types
 
+from rtvq.errors import RtvqError
 from rtvq.native.internals import Emitter, primitive
 
 Record: TypeAlias = Any
@@ -25,6 +26,8 @@ def record(**fields: Any) -> np.dtype[Any]:
 
     Arrays and nested records start on a cache line, so no aligned vector load straddles two.
     """
+    if hidden := [name for name in fields if hasattr(np.void, name)]:
+        raise RtvqError(f"a field cannot be called {hidden[0]}: NumPy's own would hide it")
     formats = [np.dtype(field) for field in fields.values()]
     offsets, size = [], 0
     for kind in formats:

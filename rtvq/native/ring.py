@@ -49,6 +49,19 @@ def push(address: int, source: int, count: int) -> None:
 
 
 @kernel
+def vacant(address: int) -> int:
+    """The address of the next slot, which must be `writable`. Fill it, and then `commit`."""
+    ring = record_at(address, RING)
+    return int(ring.slots + (ring.written[0] & (ring.capacity - 1)) * ring.item_bytes)
+
+
+@kernel
+def commit(address: int) -> None:
+    ring = record_at(address, RING)
+    store_release(ring.written, 0, ring.written[0] + 1)
+
+
+@kernel
 def pop(address: int, target: int, count: int) -> None:
     """Move the oldest `count` items to the address `target`. They must be `readable`."""
     ring = record_at(address, RING)

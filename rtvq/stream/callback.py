@@ -16,7 +16,7 @@ from rtvq.codec.core.pcm import put_frames
 from rtvq.native import clock
 from rtvq.native.atomics import ATOMIC, load_acquire, store_release
 from rtvq.native.compile import callback, inline, kernel
-from rtvq.native.foreign import place_of, word
+from rtvq.native.foreign import word
 from rtvq.native.memory import Record, array_at, record, record_at
 from rtvq.stream.drivers.driven import ULONG
 from rtvq.stream.stages import guard, meters, mixer, probe, sender, source, timing
@@ -51,7 +51,7 @@ def callback_address() -> int:
 def _process(input_: int, output: int, samples: int, times: int, flags: int, state: int) -> int:
     loop, count = record_at(state, LOOP), word(samples)
     moment = loop.moment
-    moment.samples, moment.count, moment.busy = loop.samples[0], count, 0
+    moment.samples, moment.count = loop.samples[0], count
     if loop.is_timed:
         moment.seconds = clock.now(loop.timing.clock)
         stamp = array_at(times, 3, np.float64)[1] if times else 0.0  # `currentTime`
@@ -102,7 +102,7 @@ def _take_up_sources(loop: Record) -> None:
     for place in range(loop.place_count):
         in_use[place] = load_acquire(places, place)
         if in_use[place]:
-            source.begin(record_at(in_use[place], SOURCE), place_of(loop.moment))
+            source.begin(record_at(in_use[place], SOURCE), loop.moment)
 
 
 @kernel
@@ -110,10 +110,11 @@ def _play(loop: Record, address: int, count: int) -> None:
     """Up to a frame of the output."""
     mix, channels = loop.mix, loop.mix.channels
     mixer.clear(mix)
+    loop.moment.spare = source.SPARE
     for place in array_at(loop.in_use, loop.place_count, np.int64):
         if place:
             heard = record_at(place, SOURCE)
-            weight = source.pull(heard, mix, place_of(loop.moment), loop.moment.period, count)
+            weight = source.pull(heard, mix, loop.moment, count)
             if place == loop.voice:
                 # Feedback grows until the input or the output clips, whichever comes first.
                 gain = weight * mix.volume.value

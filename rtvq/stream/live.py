@@ -18,7 +18,7 @@ from rtvq.stream.plan import Plan
 from rtvq.stream.sources import Feed
 from rtvq.stream.stages import guard, resampler
 from rtvq.stream.stages.outbox import Run
-from rtvq.stream.station import Station, plan_outputs, plan_sending
+from rtvq.stream.station import Station, count_inputs, plan_outputs, plan_sending
 
 
 class Live(Station):
@@ -67,7 +67,7 @@ class Live(Station):
             raise RtvqError("each of sources must be an rtvq.Format")
         route = find_route(input, output, capture, playback, name)
         if fmt is None:
-            fmt = Format(choose_rate(route, exclusive=exclusive), len(input_channels or [1]))
+            fmt = Format(choose_rate(route, exclusive=exclusive), count_inputs(input_channels))
         self.format = fmt
         feeds = (fmt, *sources) if receive else tuple(sources)
         sending = None

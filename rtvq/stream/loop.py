@@ -95,7 +95,8 @@ class Loop:
         if sending.outbox:
             self.outbox = Outbox(math.ceil(QUEUE * fmt.sample_rate / FRAME), fmt.frame_bytes)
             sender.outbox = self.outbox.ring.address
-        sender.transport, sender.transport_state = sending.transport
+        if transport := sending.transport:
+            sender.transport, sender.transport_state = transport.take_frame, transport.address
 
     def prepare(self, driver_buffer: float = 0.0) -> None:
         """A driver calls this before each start. At the first, the controls need not glide."""

@@ -1,7 +1,7 @@
 """All that is fixed about a loop. A `Loop` is built from this once, and only its controls move."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
@@ -9,6 +9,13 @@ from rtvq.filters import Filter
 from rtvq.stream.options import DEFAULT_BUFFER
 from rtvq.stream.stages.guard import UNGUARDED, Protection
 from rtvq.stream.stages.probe import Probe
+
+
+class Transport(Protocol):
+    """Takes each frame as it is encoded, on the audio thread. The plan keeps it alive."""
+
+    take_frame: int  # the address of a C function, as `SENDER.transport` describes
+    address: int
 
 
 @dataclass(frozen=True)
@@ -21,8 +28,7 @@ class Sending:
     width: int = 0
     """The channels to open, if that is more than `inputs` needs."""
     outbox: bool = False
-    transport: tuple[int, int] = (0, 0)
-    """The addresses of a C function that gets every frame, and of its state."""
+    transport: Transport | None = None
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,10 @@ Value = TypeVar("Value")
 _LONGEST_FADE = 0.2  # seconds to wait for a fade-out to leave the driver
 
 
+def count_inputs(input_channels: Sequence[int] | None) -> int:
+    return 1 if input_channels is None else len(check_channels("input_channels", input_channels))
+
+
 def plan_sending(
     route: Route,
     fmt: Format,
@@ -95,7 +99,7 @@ class Station:
         if self._used:
             raise RtvqError(f"a {type(self).__name__} runs once; make another")
         self._device = DeviceStream(self._loop, self.route, self._period, self._exclusive)
-        self._used, self.claimed_latency = True, self._device.claimed_latency
+        self._used, self.claimed_latency = True, sum(self._device.latencies)
         return self
 
     def __exit__(self, *_: object) -> None:

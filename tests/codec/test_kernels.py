@@ -105,29 +105,38 @@ def test_the_search_comes_near_brute_force(band, kbps, effort, paths, decibels):
 
 
 @entry
-def fit_gap(state, history, work):
-    concealment.fit(state, history, len(history), work)
+def continue_sound(guess, history, steps, frames):
+    concealment.begin(guess, history)
+    while concealment.refine(guess, steps):
+        pass
+    for frame in frames:
+        store(frame, 0, concealment.extrapolate(guess))
 
 
 def weighted_burg(samples, order):
-    """Taps for lags from 1 on. Blocks of 32 samples count by the square of their place."""
+    """Taps for lags from 1 on. Blocks of 32 samples count by their place."""
     forward = backward = samples.astype(float)
-    weights = (np.arange(len(samples)) // 32 + 1.0) ** 2
+    weights = np.arange(len(samples)) // 32 + 1.0
     polynomial = np.ones(1)
     for lag in range(1, order + 1):
         forward, backward = forward[1:], backward[:-1]
         counted = weights[lag:] * (np.arange(lag, len(samples)) // 32 * 32 >= lag)
         reflection = 2 * counted @ (forward * backward) / (counted @ (forward**2 + backward**2))
-        reflection *= reflection**2 / (reflection**2 + 1 / len(samples))
         forward, backward = forward - reflection * backward, backward - reflection * forward
         polynomial = np.append(polynomial, 0)
         polynomial -= reflection * polynomial[::-1]
     return -polynomial[1:]
 
 
-def test_the_concealments_fit_is_burgs_method(band):
-    history, state = band[30_000:31_024], allocate(concealment.CONCEALMENT)
-    fit_gap(state, history, allocate(concealment.BURG))
-    expected = weighted_burg(history, concealment.LENGTH)
-    assert np.abs(expected).max() > 0.1
-    assert state.taps[::-1] == pytest.approx(expected, abs=1e-3)
+@pytest.mark.parametrize("steps", [7, 9_999])
+def test_the_concealments_fit_is_burgs_method(band, steps):
+    past, history = band[30_000 : 30_000 + concealment.MEMORY], allocate(concealment.HISTORY)
+    history.samples, history.now = np.roll(past, 96), 96
+    guess, frames = allocate(concealment.GUESS), np.zeros((4, 32), np.float32)
+    continue_sound(guess, history, steps, frames)
+    taps = weighted_burg(past, concealment.LENGTH)
+    assert np.abs(taps).max() > 0.1
+    assert guess.taps[: len(taps)][::-1] == pytest.approx(taps, abs=1e-3)
+    start = signal.lfiltic([1], np.r_[1, -taps], past[::-1])
+    expected, _ = signal.lfilter([1], np.r_[1, -taps], np.zeros(128), zi=start)
+    assert frames.ravel() == pytest.approx(expected, abs=1e-4)

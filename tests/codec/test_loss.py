@@ -51,6 +51,13 @@ def test_a_lost_packet_continues_the_waveform(link, snr, hertz):
     assert min(results) > 3
 
 
+def test_a_lost_20_ms_carries_on(link, snr):
+    chord = sum(sine(hertz, 0.2, 2) for hertz in (196, 247, 294, 1_175))
+    out = link(chord).decode(PACKET // 15 == 40)
+    third_quarter = slice(600 * 64 + 480, 600 * 64 + 720)
+    assert snr(chord[third_quarter], out[third_quarter]) > 15
+
+
 def test_a_long_gap_fades_to_silence_and_heals(link, snr):
     sent = link(sine(440, 0.5, 2))
     out = sent.decode(LOSSES["a second"])

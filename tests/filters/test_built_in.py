@@ -121,6 +121,19 @@ def test_a_change_makes_no_click_and_ends_as_a_new_filter_would(text, name, valu
     np.testing.assert_allclose(result[-4_800:], fresh[-4_800:], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("start", "name", "value"),
+    [((12, 100), "q", 0.1), ((-12, 30), "q", 1), ((6, 10), "q", 0.7), ((0, 30), "db", -40)],
+)
+def test_a_resonance_makes_no_burst_as_it_is_widened(start, name, value):
+    peak, pcm = filters.Peak(220, *start), tone(-20, 2, 220)
+    chain = filters.Chain(peak, RATE)
+    before = peak_db(chain(pcm)[-4_800:])
+    setattr(peak, name, value)
+    after = chain(pcm)
+    assert peak_db(after) < max(before, peak_db(after[-4_800:])) + 2
+
+
 def test_silence_leaves_no_denormals():
     result = filters.apply("peak:100,20,3", np.r_[1.0, np.zeros(480_000)], RATE)
     assert np.abs(result[result != 0]).min() > 1e-30 and not result[-100:].any()

@@ -130,6 +130,13 @@ def test_a_muted_microphone_sends_nothing_but_zeros(music):
     assert any(sent[: 20 * 24]) and sent[28 * 24 :] == bytes(12 * 24)
 
 
+def test_filters_do_not_hear_a_muted_microphone():
+    loop = make_loop(MONO, filters="peak:100,40,100", listen="original", input_muted=True)
+    drive(loop, 0.5 * np.sin(2 * np.pi * np.arange(4_800) / 480), 64)
+    loop.input_muted = False
+    assert not play(loop, 4_800).any()
+
+
 def test_sources_come_and_go_while_the_sound_runs(music):
     loop = player(vacancies=2)
     guest = Feed(MONO, 48_000, (0,), 0.001)

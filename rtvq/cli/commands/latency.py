@@ -1,7 +1,8 @@
 """Measure the round trip, and the time that each callback takes.
 
 With --input or --output, it plays quiet bursts of noise, which must reach the input through a
-cable or the air. With neither it plays nothing, and measures the loop alone.
+cable or the air. With neither it plays nothing, and measures the loop alone. With --host, it
+measures the way to a link's host and back, and opens no sound device.
 """
 
 import argparse
@@ -10,6 +11,8 @@ import json
 from typing import TYPE_CHECKING
 
 from rtvq.cli import latency_plot, options, sound
+from rtvq.errors import RtvqError
+from rtvq.net.limits import CHANNEL_BYTES
 
 if TYPE_CHECKING:
     from rtvq.measure.deadlines import Timing
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     sound.add_device_options(parser, "input", "output")
+    parser.add_argument("--host", metavar="HOST:PORT", help="a link's host or relay to go through")
+    parser.add_argument("--key", metavar="HEX", help="that host's (default: RTVQ_KEY)")
     sound.add_shape_options(parser, "2, if the devices have them")
     options.add_codec_options(parser)
     parser.add_argument(
@@ -41,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
     from rtvq.analysis.plotting import saved_figure
     from rtvq.stream.drivers.portaudio import choose_rate, find_route
 
+    if args.host is not None:
+        return _through_host(args)
     route, rate, channels = None, 48_000, 2
     if args.input is not None or args.output is not None:
         route = find_route(args.input, args.output, True, True)
@@ -67,6 +74,37 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(report.as_dict()))
     else:
         _print(report)
+    return 0
+
+
+def _through_host(args: argparse.Namespace) -> int:
+    if args.input is not None or args.output is not None or args.plot:
+        raise RtvqError("--host takes no device and draws no plot; measure the devices apart")
+    channels = 2 if args.channels is None else args.channels
+    fmt = options.format_from(
+        args, 48_000 if args.rate is None else args.rate, channels, CHANNEL_BYTES
+    )
+
+    from rtvq.measure.echo import measure_echo
+
+    period = 64 if args.period is None else args.period
+    echo = measure_echo(args.host, args.key, fmt, args.effort, period, args.repeats)
+    trip, figures = echo.trip, echo.figures
+    if args.json:
+        report = {"round_trip_samples": trip.median, "repeats": trip.repeats, "period": period}
+        kept = {
+            name: getattr(figures, name) for name in ("network_ms", "buffer_ms", "lost", "late")
+        }
+        print(json.dumps(report | {"sample_rate": fmt.sample_rate} | kept))
+        return 0
+    print(
+        f"Round trip through {args.host}, at a period of {period} samples and with no devices:",
+        f"  sound    {1000 * trip.median / fmt.sample_rate:7.2f} ms   {trip.median} samples; "
+        f"{min(trip.repeats)} to {max(trip.repeats)} over {len(trip.repeats)} repeats",
+        f"  network  {figures.network_ms:7.2f} ms",
+        f"  buffer   {figures.buffer_ms:7.2f} ms   {figures.lost} lost, {figures.late} late",
+        sep="\n",
+    )
     return 0
 
 

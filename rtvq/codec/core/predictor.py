@@ -36,7 +36,7 @@ from rtvq.native.vector import (
 )
 
 MEMORY = 1024
-"""Past excitations that are kept. Concealment needs them all."""
+"""Past excitations that are kept. They slide back in their buffer once in so many samples."""
 
 RUNAWAY = 16.0  # an output this large means that the state is wrong: +24 dB
 TINY = 2.0**-60  # smaller state is flushed to zero, before it turns denormal
@@ -116,6 +116,23 @@ def _long_sum(predictor: Record, now: int, first: int, end: int) -> Vector:
             odd += load(history, now - ORDER - tap - LANES, FRAME) * peek(taps, tap + LANES)
             unroll()
     return even + odd
+
+
+@kernel
+def imitate(predictor: Record, output: Vector) -> None:
+    """The inverse of `reconstruct`: find the excitation that gives this frame, and keep both."""
+    now = predictor.now
+    store(predictor.output, 0, load(predictor.output, FRAME, ORDER))
+    store(predictor.output, ORDER, output)
+    unexplained = output - load(predictor.echo, 0, FRAME)
+    for m in range(ORDER):
+        unexplained -= (
+            load(predictor.output, ORDER - 1 - m, FRAME) * predictor.coefficients[PAD + m]
+        )
+    for _ in range(2):  # the frame's second half hears its first
+        excitation = unexplained - _long_sum(predictor, now, 0, NEAR)
+        usable = where(abs(excitation) < RUNAWAY, excitation, 0)
+        store(predictor.excitation, now, where(abs(usable) < TINY, 0, usable))
 
 
 @inline

@@ -1,89 +1,136 @@
-"""Excitation for a lost frame, predicted from the excitation before it.
+"""Sound in place of lost frames: the output so far, continued by a long linear predictor.
 
-What the codec's predictor leaves in the excitation is mostly the fine structure of partials. A
-much longer predictor, fitted only when a gap begins, continues that. The usual filters then turn
-it into output, so the waveform carries on through the gap, and out of it.
+The predictor is fitted by Burg's method, and only when a gap begins. That method raises the order
+a step at a time, so a caller that is short of time can spread the fit over a gap's first frames.
 """
 
 import numpy as np
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.core.predictor import MEMORY, TINY
-from rtvq.native.compile import kernel
-from rtvq.native.memory import Array, Record, Scalar, record
-from rtvq.native.vector import Vector, load, reverse, store, total, zeros
-
-LENGTH = 256  # taps
-HOLD, FADE = 16, 32  # frames of a gap at full level, and then on the way to silence
-
-CONCEALMENT = record(
-    taps=(np.float32, LENGTH),  # the longest lag first
-    gap=np.int32,  # frames lost in a row
+from rtvq.codec.core.predictor import TINY
+from rtvq.native.compile import inline, kernel
+from rtvq.native.memory import Record, Scalar, record
+from rtvq.native.vector import (
+    Vector,
+    convert,
+    join,
+    load,
+    ramp,
+    reverse,
+    store,
+    total,
+    window,
+    zeros,
 )
 
-BURG = record(
-    forward=(np.float32, MEMORY),
-    backward=(np.float32, FRAME + MEMORY),  # after a frame of zeros
+LENGTH = 768  # taps
+MEMORY = 1024  # samples that they are fitted to; a power of two
+BLEND = 2  # frames in which the guess gives way to the stream again
+_LAST = FRAME - 1
+
+HISTORY = record(
+    samples=(np.float32, MEMORY),  # a ring
+    now=np.int64,  # where the coming frame goes
+)
+
+GUESS = record(
+    forward=(np.float32, MEMORY),  # the prediction errors at this order
+    backward=(np.float32, MEMORY),  # a sample later
     polynomial=(np.float32, LENGTH + 2 * FRAME),  # a[m] at FRAME + m, with a[0] = -1
-    mirror=(np.float32, LENGTH + FRAME),
+    taps=(np.float32, LENGTH + FRAME),  # the longest lag first
+    trail=(np.float32, LENGTH + FRAME),  # the latest samples, then the frame in hand
+    cross=np.float32,  # the sums that give the next reflection coefficient
+    energy=np.float32,
+    order=np.int32,
+    gap=np.int32,  # frames lost in a row
+    blending=np.int32,  # frames to go
 )
+
+
+@inline
+def remember(history: Record, samples: Vector) -> None:
+    store(history.samples, history.now, samples)
+    history.now = (history.now + FRAME) & (MEMORY - 1)
 
 
 @kernel
-def fit(concealment: Record, history: Array, now: int, work: Record) -> None:
-    """Burg's method on the last MEMORY samples, weighted towards the newest."""
+def begin(guess: Record, history: Record) -> None:
+    """Start a fit, at order 0."""
     size = np.float32(TINY)
     for at in range(0, MEMORY, FRAME):
-        size += total(abs(load(history, now - MEMORY + at, FRAME)))
+        size += total(abs(load(history.samples, at, FRAME)))
     for at in range(0, MEMORY, FRAME):
+        samples = load(history.samples, (history.now + at) & (MEMORY - 1), FRAME)
+        if at >= MEMORY - LENGTH:
+            store(guess.trail, at - (MEMORY - LENGTH), samples)
         # The offset keeps the errors of an exactly predictable signal from turning denormal.
-        samples = load(history, now - MEMORY + at, FRAME) / size + 2.0**-30
-        store(work.forward, at, samples)
-        store(work.backward, FRAME + at, samples)
-    store(work.backward, 0, zeros(FRAME))
-    work.polynomial[:] = 0
-    work.polynomial[FRAME] = -1
-
-    for order in range(1, LENGTH + 1):
-        cross = energy = zeros(FRAME)
-        for at in range(MEMORY - FRAME, order - 1, -FRAME):
-            forward = load(work.forward, at, FRAME)
-            backward = load(work.backward, FRAME + at - order, FRAME)
-            weight = np.float32((at + FRAME) * (at + FRAME))
-            cross += forward * backward * weight
-            energy += (forward * forward + backward * backward) * weight
-        reflection = np.float32(2) * total(cross) / (total(energy) + np.float32(TINY))
-        # Shrink what chance alone could explain.
-        square = reflection * reflection
-        reflection *= square / (square + np.float32(1 / MEMORY))
-        for at in range(MEMORY - FRAME, order - FRAME, -FRAME):
-            forward = load(work.forward, at, FRAME)
-            backward = load(work.backward, FRAME + at - order, FRAME)
-            store(work.forward, at, forward - backward * reflection)
-            store(work.backward, FRAME + at - order, backward - forward * reflection)
-        for at in range(0, order + 1, FRAME):
-            store(work.mirror, at, reverse(load(work.polynomial, order + 1 - at, FRAME)))
-        for at in range(0, order + 1, FRAME):
-            taps = load(work.polynomial, FRAME + at, FRAME)
-            store(work.polynomial, FRAME + at, taps - load(work.mirror, at, FRAME) * reflection)
-
-    for at in range(0, LENGTH, FRAME):
-        store(concealment.taps, at, reverse(load(work.polynomial, LENGTH + 1 - at, FRAME)))
+        store(guess.forward, at, samples / size + 2.0**-30)
+        store(guess.backward, at, samples / size + 2.0**-30)
+    guess.polynomial[:] = 0
+    guess.polynomial[FRAME] = -1
+    guess.order = 0
+    _sweep(guess, np.float32(0))
 
 
 @kernel
-def extrapolate(concealment: Record, history: Array, now: int) -> Vector:
-    """The next frame of excitation. It is also left in `history`."""
-    for n in range(now, now + FRAME):
-        terms = zeros(FRAME)
+def _sweep(guess: Record, reflection: Scalar) -> None:
+    """Take the errors through one stage of the lattice, and sum for the next.
+
+    A block counts by its place, and not at all if it starts before the next order.
+    """
+    cross = energy = earlier = zeros(FRAME)
+    for at in range(guess.order & -FRAME, MEMORY, FRAME):
+        old_forward, old_backward = load(guess.forward, at, FRAME), load(guess.backward, at, FRAME)
+        forward = old_forward - old_backward * reflection
+        later = old_backward - old_forward * reflection
+        backward, earlier = window(join(earlier, later), _LAST, FRAME), later
+        store(guess.forward, at, forward)
+        store(guess.backward, at, backward)
+        weight = np.float32((at + FRAME) * (at > guess.order))
+        cross += forward * backward * weight
+        energy += (forward * forward + backward * backward) * weight
+    guess.cross, guess.energy = total(cross), total(energy)
+
+
+@kernel
+def refine(guess: Record, steps: int) -> int:
+    """Raise the order by up to so many steps, and return how many that took."""
+    steps = min(steps, LENGTH - guess.order)
+    for _ in range(steps):
+        reflection = np.float32(2) * guess.cross / (guess.energy + np.float32(TINY))
+        guess.order += 1
+        _sweep(guess, reflection)
+        order = guess.order
+        for at in range(0, order + 1, FRAME):  # `taps` is free until the end
+            store(guess.taps, at, reverse(load(guess.polynomial, order + 1 - at, FRAME)))
+        for at in range(0, order + 1, FRAME):
+            taps = load(guess.polynomial, FRAME + at, FRAME)
+            store(guess.polynomial, FRAME + at, taps - load(guess.taps, at, FRAME) * reflection)
+    if steps:
         for at in range(0, LENGTH, FRAME):
-            terms += load(concealment.taps, at, FRAME) * load(history, n - LENGTH + at, FRAME)
-        guess = total(terms)
-        history[n] = guess if TINY < abs(guess) < 1024 else 0
-    return load(history, now, FRAME)
+            store(guess.taps, at, reverse(load(guess.polynomial, LENGTH + 1 - at, FRAME)))
+    return steps
 
 
 @kernel
-def level(concealment: Record) -> Scalar:
-    """The highest output gain that the gap's length allows."""
-    return np.float32(min(HOLD + FADE - concealment.gap, FADE) / FADE)
+def extrapolate(guess: Record) -> Vector:
+    """The next frame."""
+    first = (LENGTH - guess.order) & -FRAME
+    for n in range(FRAME):
+        terms = zeros(FRAME)
+        for at in range(first, LENGTH, FRAME):
+            terms += load(guess.taps, at, FRAME) * load(guess.trail, n + at, FRAME)
+        sample = total(terms)
+        guess.trail[LENGTH + n] = sample if TINY < abs(sample) < 8 else 0
+    for at in range(0, LENGTH, FRAME):
+        store(guess.trail, at, load(guess.trail, at + FRAME, FRAME))
+    return load(guess.trail, LENGTH, FRAME)
+
+
+@inline
+def blend(guess: Record, decoded: Vector) -> Vector:
+    """A frame on the way from the guess back to the stream."""
+    guess.blending -= 1
+    places = convert(ramp(FRAME) + 1 + FRAME * (BLEND - 1 - guess.blending), np.float32)
+    guessed = extrapolate(guess)
+    return guessed + (decoded - guessed) * (places * (1 / (BLEND * FRAME + 1)))

@@ -6,7 +6,8 @@ ceiling, and clipping brings it nearer the input. While the state heals, a whole
 too loud, and the gain is turned down too.
 
 Any lost frame may have been an anchor. So from a loss until the next anchor the ceiling is stale,
-and it fades to nothing. anchors.py allows for that fade, which makes WINDOW hold under any loss.
+and it fades to nothing, as a long gap's sound does with it.
+anchors.py allows for that fade, which makes WINDOW hold under any loss.
 """
 
 import numpy as np
@@ -20,6 +21,7 @@ WINDOW = 58
 """Frames of input, up to the one in hand, whose peak no output passes by more than 3 dB."""
 
 TRUSTED, EXPIRED = 32, 48  # frames from a loss until a stale ceiling starts to fade, and is zero
+BRIEF = 16  # frames; after a longer gap, the gain in a short header may be far out
 RELEASE, RECOVERY = 1 / 32, 1 / 8  # of full gain in a frame: usually, and after a stale state
 HEALING = 256  # frames after a gap, or after a peak at twice the ceiling, which shows a wrong state
 
@@ -64,18 +66,18 @@ def _trust(stale: int) -> Scalar:
 
 
 @inline
-def limit(limiter: Record, samples: Vector, ceiling: Scalar, most: Scalar) -> Vector:
-    """Ramp the gain, up to `most`, to where the frame fits. Clip what the ramp is too late for."""
+def limit(limiter: Record, samples: Vector, ceiling: Scalar) -> Vector:
+    """Ramp the gain to where the frame fits. Clip what the ramp is too late for."""
     before, peak = limiter.gain, greatest(abs(samples))
     if peak > ceiling + ceiling:
         limiter.healing = HEALING
     if not (limiter.healing or before < 1):
         return minimum(maximum(samples, -ceiling), ceiling)
-    aim = ceiling
+    aim, most = ceiling, np.float32(1)
     if limiter.stale:
         aim = min(ceiling * _trust(limiter.stale + 1), limiter.cap)
         ceiling = min(ceiling * _trust(limiter.stale), limiter.cap)
-        most = min(most, _trust(limiter.stale + 1))
+        most = _trust(limiter.stale + 1)
         limiter.stale = min(limiter.stale + 1, EXPIRED + 1)
     after = min(before + limiter.release, most)
     if limiter.healing and peak * after > aim:

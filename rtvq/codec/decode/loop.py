@@ -10,6 +10,7 @@ from rtvq.codec.core.pcm import put_frames
 from rtvq.codec.core.tables import TABLES
 from rtvq.codec.decode import concealment, limiter
 from rtvq.native.compile import inline, kernel, typed_entry
+from rtvq.native.foreign import copy_bytes, place_of
 from rtvq.native.memory import Array, Record, record, record_at
 from rtvq.native.vector import Vector, load, store
 
@@ -18,16 +19,19 @@ NO_BYTES = np.frombuffer(b"", np.uint8)
 
 _OUTPUT = record(
     shared=channel.CHANNEL,
-    concealment=concealment.CONCEALMENT,
+    history=concealment.HISTORY,
     limiter=limiter.LIMITER,
 )
+_OUTPUT_BYTES = _OUTPUT.itemsize
 
 DECODER = record(
     tables=TABLES,
     work=WORKSPACE,
-    burg=concealment.BURG,
     samples=(np.float32, (2, FRAME)),
     outputs=(_OUTPUT, (MAX_CHANNELS,)),
+    guesses=(concealment.GUESS, (MAX_CHANNELS,)),
+    allowance=np.int64,  # steps of the concealment's fit, for each channel in each frame
+    spent=np.int64,  # such steps so far
     channels=np.int64,
     frame_bytes=np.int64,
     started=np.bool_,
@@ -43,7 +47,7 @@ def decode_frames(address: int, frames: int, payload: Array, pcm: Array) -> None
     decoder = record_at(address, DECODER)
     channels = decoder.channels
     if not decoder.started:
-        decoder.started = True
+        decoder.started, decoder.allowance = True, concealment.LENGTH
         list_words(decoder.tables, decoder.work)
         for index in range(channels):
             channel.start(decoder.tables, decoder.outputs[index].shared)
@@ -57,7 +61,7 @@ def decode_frames(address: int, frames: int, payload: Array, pcm: Array) -> None
                 _decode_group(decoder, first, count, payload, begin, bits)
             else:
                 for index in range(first, first + count):
-                    _conceal(decoder, decoder.outputs[index])
+                    _conceal(decoder, first, index)
             _finish(decoder, first, count)
             put_frames(decoder.samples, count, pcm, number * FRAME * channels + first, channels)
 
@@ -82,9 +86,9 @@ def _decode_group(
         fields = output.shared.fields
         if fields.anchor:
             limiter.note_anchor(output.limiter)
-        elif output.concealment.gap > concealment.HOLD:  # this header's gain may be far out
+        elif decoder.guesses[index].gap > limiter.BRIEF:
             limiter.forbid_rise(output.limiter)
-        output.concealment.gap = 0
+        decoder.guesses[index].gap = 0
         spare = share - fields.header_bits
         frame.share_out(tables, fields, spare)
         frame.read_codes(fields, payload, position)
@@ -95,33 +99,39 @@ def _decode_group(
 
 
 @kernel
-def _conceal(decoder: Record, output: Record) -> None:
-    """The predictor does not learn from a guess: that would only take it further from the truth."""
-    state, gap = output.shared.predictor, output.concealment
+def _conceal(decoder: Record, first: int, index: int) -> None:
+    """The predictor follows the guess, but does not learn from it: that would lead it astray."""
+    output, guess = decoder.outputs[index], decoder.guesses[index]
     limiter.note_loss(output.limiter)
-    if gap.gap == concealment.HOLD + concealment.FADE:
+    if guess.gap == limiter.EXPIRED:
         # Nothing is known any more. Stay silent until an anchor, as after a join.
-        output.shared.fields.ceiling = 0
+        output.shared.fields.ceiling = guess.blending = 0
         channel.silence(output.shared)
         return
-    if gap.gap == 0:
-        concealment.fit(gap, state.excitation, state.now, decoder.burg)
-    gap.gap += 1
-    predictor.reconstruct(state, concealment.extrapolate(gap, state.excitation, state.now))
-    predictor.advance(decoder.tables, state, False)
+    if guess.gap == 0:
+        concealment.begin(guess, output.history)
+    guess.gap, guess.blending = guess.gap + 1, concealment.BLEND
+    decoder.spent += concealment.refine(guess, decoder.allowance)
+    samples = concealment.extrapolate(guess)
+    if index > first:
+        samples -= channel.latest(decoder.outputs[first].shared) * output.shared.coupling
+    predictor.imitate(output.shared.predictor, samples)
+    predictor.advance(decoder.tables, output.shared.predictor, False)
 
 
 @inline
 def _finish(decoder: Record, first: int, count: int) -> None:
-    """Undo the coupling, and limit."""
+    """Undo the coupling, come out of a gap, and limit."""
     for index in range(count):
-        output = decoder.outputs[first + index]
+        output, guess = decoder.outputs[first + index], decoder.guesses[first + index]
         samples = channel.latest(output.shared)
         if index:
             samples += channel.latest(decoder.outputs[first].shared) * output.shared.coupling
+        if guess.blending and not guess.gap:
+            samples = concealment.blend(guess, samples)
+        concealment.remember(output.history, samples)
         ceiling = decoder.tables.ceilings[output.shared.fields.ceiling]
-        most = concealment.level(output.concealment)
-        store(decoder.samples, (index, 0), limiter.limit(output.limiter, samples, ceiling, most))
+        store(decoder.samples, (index, 0), limiter.limit(output.limiter, samples, ceiling))
 
 
 @inline
@@ -129,3 +139,19 @@ def latest_excitation(address: int, index: int) -> Vector:
     """What the last frame carried for one channel of the decoder at `address`."""
     state = record_at(address, DECODER).outputs[index].shared.predictor
     return load(state.excitation, state.now - FRAME, FRAME)
+
+
+@inline
+def gap_of(address: int) -> int:
+    """How many frames in a row the decoder at `address` has concealed, up to EXPIRED."""
+    return int(record_at(address, DECODER).guesses[0].gap)
+
+
+@inline
+def copy_state(target: int, source: int) -> None:
+    """Between two decoders of one format. The source must not be in a gap."""
+    twin, original = record_at(target, DECODER), record_at(source, DECODER)
+    size = original.channels * _OUTPUT_BYTES
+    copy_bytes(place_of(twin.outputs[0]), place_of(original.outputs[0]), size)
+    for index in range(original.channels):
+        twin.guesses[index].gap = twin.guesses[index].blending = 0

@@ -149,8 +149,8 @@ class DeviceStream:
     ) -> None:
         self._sounddevice, self._loop, self._route = _sounddevice(), loop, route
         self._check(period)
-        self.claimed_latency = 0.0
-        """Seconds of input and output latency by the driver's account, or 0 if that is absurd."""
+        self.latencies = 0.0, 0.0
+        """Seconds in and out by the driver's account, or 0 where that is absurd."""
         self._stream: Any = None
         self._error: BaseException | None = None
         self._lock = threading.Lock()  # so that no thread asks about a stream that is closing
@@ -227,10 +227,13 @@ class DeviceStream:
         )
         if abs(self._stream.samplerate / loop.sample_rate - 1) > 1e-3:  # ALSA may settle nearby
             raise sounddevice.PortAudioError("", _BAD_RATE)
-        claims = self._stream.latency if all(route) else (self._stream.latency,)
-        claims = [claim if 0 <= claim <= BELIEVABLE else 0.0 for claim in claims]
-        self.claimed_latency = float(sum(claims))
-        loop.prepare(claims[-1])
+        claims = self._stream.latency if all(route) else (self._stream.latency,) * 2
+        inward, outward = (
+            claim if device and 0 <= claim <= BELIEVABLE else 0.0
+            for claim, device in zip(claims, route, strict=True)
+        )
+        self.latencies = inward, outward
+        loop.prepare(outward or inward)
         if route.main.host == ALSA:  # the other host APIs raise their thread's priority unasked
             handle = ctypes.c_void_p(int(sounddevice._ffi.cast("uintptr_t", self._stream._ptr)))
             ctypes.CDLL(sounddevice._libname).PaAlsa_EnableRealtimeScheduling(handle, 1)

@@ -11,7 +11,7 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.decode.concealment import HOLD
+from rtvq.codec.decode.limiter import BRIEF
 from rtvq.native import ring
 from rtvq.native.atomics import ATOMIC, load_acquire
 from rtvq.native.compile import inline, kernel
@@ -71,9 +71,9 @@ def _trim(inbox: Record, packets: int, waiting: int, period_frames: int) -> None
         inbox.was_live |= paced
     elif inbox.was_live if held_back else paced:
         # The decoder must hear of the jump as a long gap, or it would trust a stale level.
-        excess = min(inbox.least - inbox.reserve + HOLD + 1, waiting - 1)
+        excess = min(inbox.least - inbox.reserve + BRIEF + 1, waiting - 1)
         ring.skip(packets, excess)
-        inbox.skipped, inbox.bridge = inbox.skipped + excess, HOLD + 1
+        inbox.skipped, inbox.bridge = inbox.skipped + excess, BRIEF + 1
         waiting -= excess
     inbox.elapsed, inbox.opening, inbox.least = 0, waiting, waiting
 

@@ -1,7 +1,7 @@
 """Which channel goes where: from a device into the codec, and from a source to the outputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,9 @@ _IN_STEREO = {  # ITU-R BS.775's weights, for the usual layout of each number of
 
 def check_channels(name: str, numbers: Sequence[int]) -> tuple[int, ...]:
     """Channels as users count them, from 1, to indices."""
-    if not numbers or any(number not in range(1, MAX_CHANNELS + 1) for number in numbers):
+    if not isinstance(numbers, Sized):
+        raise RtvqError(f"{name} must be a list, such as [{numbers!r}]")
+    if len(numbers) == 0 or any(number not in range(1, MAX_CHANNELS + 1) for number in numbers):
         raise RtvqError(f"{name} must be numbers from 1 to {MAX_CHANNELS}, not {list(numbers)}")
     if len(set(numbers)) < len(numbers):
         raise RtvqError(f"{name} names a channel twice: {list(numbers)}")

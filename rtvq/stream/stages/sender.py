@@ -9,6 +9,7 @@ from rtvq.native import ring
 from rtvq.native.compile import inline, kernel
 from rtvq.native.foreign import call_at, copy_bytes, pointer, word
 from rtvq.native.memory import Record, array_at, record
+from rtvq.native.vector import Vector
 from rtvq.stream.stages import meters, mixer
 from rtvq.stream.stages.outbox import HEAD
 
@@ -68,10 +69,14 @@ def _send_frame(sender: Record) -> None:
     samples, frame = pointer(sender.samples, 0), pointer(sender.packet, HEAD)
     meters.watch(sender.meter, meters.peak_of(sender.samples, sender.channels), FRAME)
     sender.heard |= sender.meter.peak > 0
+    is_open = sender.microphone.value == sender.microphone.wanted == 1
+    gains = mixer.glide(sender.microphone, sender.pace, FRAME)
     if sender.filters:
+        if not is_open:  # before them too, or an echo would keep what was said meanwhile
+            _fade(sender, gains)
         chain.run(sender.filters, samples, word(FRAME))
-    if sender.microphone.value != 1 or sender.microphone.wanted != 1:
-        _fade(sender)  # after the filters, so that no echo outlasts it
+    if not is_open:
+        _fade(sender, gains)
     encode_frames(sender.encoder, 1, sender.samples[:], sender.packet[HEAD:])
 
     one = word(1)
@@ -91,8 +96,7 @@ def _send_frame(sender: Record) -> None:
 
 
 @inline
-def _fade(sender: Record) -> None:
-    gains = mixer.glide(sender.microphone, sender.pace, FRAME)
+def _fade(sender: Record, gains: Vector) -> None:
     for n in range(FRAME):
         for at in range(n * sender.channels, (n + 1) * sender.channels):
             sender.samples[at] = sender.samples[at] * gains[n] if gains[n] else 0

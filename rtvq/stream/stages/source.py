@@ -4,12 +4,12 @@ import numpy as np
 
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
 from rtvq.codec.core.pcm import FULL, get_frames, split_frames
-from rtvq.codec.decode.loop import decode_frames, latest_excitation
+from rtvq.codec.decode.loop import DECODER, decode_frames, latest_excitation
 from rtvq.native import ring
 from rtvq.native.atomics import ATOMIC, load_acquire
 from rtvq.native.compile import inline, kernel
-from rtvq.native.foreign import call_at, pointer, word
-from rtvq.native.memory import Record, Scalar, array_at, record
+from rtvq.native.foreign import call_at, place_of, pointer, word
+from rtvq.native.memory import Array, Record, Scalar, array_at, record, record_at
 from rtvq.native.vector import load, store
 from rtvq.stream.stages import inbox, meters, mixer, resampler
 from rtvq.stream.stages.inbox import ABSENT, ARRIVED, LOST
@@ -17,12 +17,17 @@ from rtvq.stream.stages.inbox import ABSENT, ARRIVED, LOST
 CERTAIN = 1 << 32
 DECODED, ORIGINAL, RESIDUAL = range(3)
 
+# A stall on this end's network starts a gap in every source at once. So each frame of output has
+# a budget, in steps of the concealment's fit, which sources use up in turn.
+SPARE = 768
+RATION = 16  # steps that a channel gets even when the budget is spent
+
 MOMENT = record(
     samples=np.int64,  # that the output had had before this callback
     seconds=np.float64,  # by the clock, when it began
     count=np.int64,  # samples in it
     period=np.int64,  # the most samples that the device has wanted at once
-    busy=np.int64,  # sources that have asked for costly work in it
+    spare=np.int64,  # what is left of SPARE
 )
 """What a source may know of the callback in hand."""
 
@@ -43,7 +48,7 @@ SOURCE = record(
     decoder=np.intp,
     packets=np.intp,  # a ring of frames, each followed by its fate
     originals=np.intp,  # a ring of the encoder's input, for your own voice; or 0
-    supplier=np.intp,  # a C function `(supplier_state, moment, wants_frame)` in place of `packets`
+    supplier=np.intp,  # in place of `packets`: a C function `(state, moment, wants_frame)`
     supplier_state=np.intp,
     rows=np.intp,  # samples that wait for the output: a row of `stride` for each channel
     stride=np.intp,
@@ -55,19 +60,19 @@ SOURCE = record(
 
 
 @inline
-def begin(source: Record, moment: int) -> None:
+def begin(source: Record, moment: Record) -> None:
     """Once in each callback, before any `pull`."""
     if source.supplier:
-        call_at(source.supplier, source.supplier_state, moment, word(0))
+        call_at(source.supplier, source.supplier_state, place_of(moment), word(0))
 
 
 @kernel
-def pull(source: Record, mix: Record, moment: int, period: int, count: int) -> Scalar:
+def pull(source: Record, mix: Record, moment: Record, count: int) -> Scalar:
     """Add up to a frame of samples to the mix. Returns the largest weight that they got."""
     channels, stride = source.channels, source.stride
     rows = array_at(source.rows, channels * stride, np.float32)
     while source.filled < resampler.needs(source.resampler, count):
-        _next_frame(source, moment, period)
+        _next_frame(source, moment)
         for channel in range(channels):
             store(rows, channel * stride + source.filled, load(source.frames, (channel, 0), FRAME))
         source.filled += FRAME
@@ -93,13 +98,22 @@ def hold(source: Record, count: int) -> None:
     source.filled += count
 
 
+@kernel
+def conceal(address: int, moment: Record, pcm: Array) -> None:
+    """A frame from the decoder at `address`, within the budget."""
+    decoder = record_at(address, DECODER)
+    decoder.allowance, decoder.spent = RATION + max(moment.spare, 0) // decoder.channels, 0
+    decode_frames(address, 1, array_at(address, 0, np.uint8), pcm)
+    moment.spare -= decoder.spent
+
+
 @inline
-def _next_frame(source: Record, moment: int, period: int) -> None:
+def _next_frame(source: Record, moment: Record) -> None:
     channels, fate = source.channels, LOST
     if source.supplier:
         call_at(source.supplier, source.supplier_state, moment, word(1))
     else:
-        fate = _decode(source, period)
+        fate = _decode(source, moment)
     split_frames(source.decoded, 0, channels, source.frames, channels)
     if source.originals:
         samples = array_at(ring.oldest(source.originals), channels * FRAME, np.float32)
@@ -113,11 +127,11 @@ def _next_frame(source: Record, moment: int, period: int) -> None:
 
 
 @inline
-def _decode(source: Record, period: int) -> int:
+def _decode(source: Record, moment: Record) -> int:
     """Fill `source.decoded` from the ring, and return the packet's fate."""
     fate = ARRIVED
     if not source.originals:
-        period_frames = int(period * max(source.resampler.step, 1) + FRAME - 1) // FRAME
+        period_frames = int(moment.period * max(source.resampler.step, 1) + FRAME - 1) // FRAME
         fate = inbox.admit(source.inbox, source.packets, period_frames)
     queued = fate == ARRIVED
     packet = array_at(ring.oldest(source.packets), source.frame_bytes + 1, np.uint8)
@@ -129,9 +143,11 @@ def _decode(source: Record, period: int) -> int:
     source.lost += fate == LOST
     if fate == ABSENT:
         source.decoded[: source.channels * FRAME] = 0
-    else:
+    elif fate == ARRIVED or source.originals:  # your own voice's samples are always the library's
         size = source.frame_bytes if fate == ARRIVED else 0
         decode_frames(source.decoder, 1, packet[:size], source.decoded[:])
+    else:
+        conceal(source.decoder, moment, source.decoded[:])
     if queued:
         ring.skip(source.packets, word(1))
     return int(fate)

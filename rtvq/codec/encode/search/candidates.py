@@ -36,7 +36,7 @@ _CANDIDATES = record(
     codes=(np.int32, MOST_CANDIDATES),  # of listed words, which are in order of |c[0]|
     firsts=(np.int32, BINS),  # where a scan starts, by the size of the target's first sample
     span=np.int64,  # the words that a scan takes
-    size=np.int64,  # a multiple of LANES: a short list repeats itself
+    count=np.int64,  # a multiple of LANES: a short list repeats itself
 )
 
 BOOKS = record(
@@ -63,7 +63,7 @@ def lay_out(books: Record, coverage: float) -> None:
         else:
             start = tables.starts[0, depth]
             words = tables.entries[start : start + (1 << tables.widths[0, depth] >> 1), :DIMENSION]
-        candidates["size"] = candidates["span"] = max(len(words), LANES)
+        candidates["count"] = candidates["span"] = max(len(words), LANES)
         if depth <= LISTED_DEPTH and len(words) >= NARROWED:
             candidates["span"] = span = LANES * math.ceil(coverage * len(words) / LANES)
             ranks = np.searchsorted(abs(words[:, 0]), (np.arange(BINS) + 0.5) / BINS_PER_UNIT)

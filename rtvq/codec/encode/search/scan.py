@@ -41,7 +41,7 @@ def filter_codebook(
     """
     filtered.depth = depth
     h1, h2, h3 = response[FRAME + 1], response[FRAME + 2], response[FRAME + 3]
-    for at in range(0, candidates.size, LANES):
+    for at in range(0, candidates.count, LANES):
         c0, c1 = load(candidates.axes, (0, at), LANES), load(candidates.axes, (1, at), LANES)
         c2, c3 = load(candidates.axes, (2, at), LANES), load(candidates.axes, (3, at), LANES)
         energy = load(candidates.norms, at, LANES) * plain

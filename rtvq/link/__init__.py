@@ -1,0 +1,1 @@
+"""Playing together: the network joined to a loop and a sound device, and its recorder."""

@@ -1,0 +1,185 @@
+"""The end with the open port. It lets guests in, tells each of the others, and passes audio on."""
+
+import hmac
+import itertools
+import secrets
+
+from rtvq.codec.format import Format
+from rtvq.errors import RtvqError
+from rtvq.net import keys
+from rtvq.net.board import TAGS
+from rtvq.net.connection import Connection
+from rtvq.net.keys import Greeting, Step
+from rtvq.net.limits import MOST_NAME_BYTES, MOST_PLAYERS, VERSION
+from rtvq.net.member import GONE_AFTER, LOST_AFTER, REPORTING, Line, Member
+from rtvq.net.messages import Bye, Card
+from rtvq.net.players import Band
+from rtvq.net.switchboard import Letter, Switchboard
+
+_WELCOME_LASTS = 10  # seconds
+
+
+class _Guest:
+    def __init__(self, line: Line) -> None:
+        self.line = line
+        self.card: Card | None = None
+        """With its tag and a name of its own, once its format has been accepted."""
+
+
+class Host(Member):
+    def __init__(
+        self, board: Switchboard, key: bytes, name: str | None, fmt: Format | None, band: Band
+    ) -> None:
+        super().__init__(board, key, name, fmt, band)
+        self._secret = secrets.token_bytes(32)
+        self._guests: dict[bytes, _Guest] = {}  # by identity
+        self._used: dict[bytes, float] = {}  # host nonces, until they are too old anyway
+        self._tags = itertools.cycle(range(1, TAGS))
+        self.card = self.card._replace(tag=next(self._tags))
+        board.send_as(self.card.tag, 0)
+        self._has_news, self._updated = False, 0.0
+
+    @property
+    def is_connected(self) -> bool:
+        return True
+
+    def tick(self) -> None:
+        now, (greetings, letters) = self.board.now(), self.board.letters()
+        for letter in greetings:
+            self._answer(letter, now)
+        by_number = {guest.line.connection.number: who for who, guest in self._guests.items()}
+        for letter in letters:
+            if guest := self._guests.get(identity := by_number.get(letter.number, b"")):
+                message = self._read(guest.line, letter.data, letter.time)
+                if isinstance(message, Bye):
+                    self._drop(identity)
+        for identity, guest in list(self._guests.items()):
+            if guest.line.silence(now) > GONE_AFTER:
+                self._drop(identity)
+            elif guest.card is None and identity in self._guests:
+                self._admit(identity, guest, now)
+        if self._has_news or now >= self._updated + REPORTING:
+            self._report(now)
+
+    def leave(self) -> None:
+        for identity, guest in list(self._guests.items()):
+            self._tell(guest.line, Bye.LEAVING)
+            self._drop(identity)
+
+    def _nonce(self, greeting: Greeting, address: bytes, second: int) -> bytes:
+        """It proves itself when it comes back, so a stranger's greeting leaves no state."""
+        time = (second & 0xFFFF_FFFF).to_bytes(4)
+        proven = time + greeting.guest_nonce + greeting.identity + address
+        return (time + hmac.digest(self._secret, proven, "sha256"))[: keys.NONCE_BYTES]
+
+    def _answer(self, letter: Letter, now: float) -> None:
+        greeting = keys.open_greeting(letter.data, self.key)
+        if greeting is None or greeting.step not in (Step.HELLO, Step.JOIN):
+            return
+        nonce, second = greeting.host_nonce, int.from_bytes(greeting.host_nonce[:4])
+        if greeting.version != VERSION:
+            step, self.refused_version = Step.OTHER_VERSION, greeting.version
+        elif greeting.step == Step.HELLO:
+            step, nonce = Step.WELCOME, self._nonce(greeting, letter.address, int(now))
+        elif not (
+            hmac.compare_digest(nonce, self._nonce(greeting, letter.address, second))
+            and (int(now) - second) & 0xFFFF_FFFF < _WELCOME_LASTS
+            and nonce not in self._used  # or the same keys would count from 0 again
+        ) or self._connect(greeting, letter.address, now):
+            return
+        else:
+            step = Step.FULL
+        reply = Greeting(step, greeting.guest_nonce, nonce, greeting.identity)
+        self.board.greet(reply.seal(self.key), letter.address)
+
+    def _connect(self, greeting: Greeting, address: bytes, now: float) -> bool:
+        """False if there is no room."""
+        if greeting.identity not in self._guests:
+            silent = max(
+                self._guests, key=lambda who: self._guests[who].line.silence(now), default=None
+            )
+            if silent is not None and len(self._guests) + bool(self.card.name) >= MOST_PLAYERS:
+                if self._guests[silent].line.silence(now) < LOST_AFTER:
+                    return False
+                self._drop(silent)
+        self._used = {
+            nonce: at for nonce, at in self._used.items() if at > now - 2 * _WELCOME_LASTS
+        }
+        self._used[greeting.host_nonce] = now
+        number, to_host, to_guest = keys.derive(self.key, greeting)
+        line = Line(Connection(number, to_guest, to_host, address, now))
+        if guest := self._guests.get(greeting.identity):
+            self.board.disconnect(guest.line.connection)
+            guest.line = line
+            self._open(guest)
+        else:
+            self._guests[greeting.identity] = _Guest(line)
+        self.board.connect(line.connection)
+        self._has_news = True
+        return True
+
+    def _admit(self, identity: bytes, guest: _Guest, now: float) -> None:
+        """Give a guest a tag and a name, once its card and its preset are here."""
+        if not (guest.line.state and guest.line.state.cards):
+            return
+        card = guest.line.state.cards[0]
+        try:
+            if card.channels and self._shelf.format_of(card) is None:
+                self._fetch(guest.line, [card], now)
+                return
+        except RtvqError:
+            self._tell(guest.line, Bye.BAD_FORMAT)
+            self._drop(identity)
+            return
+        for other, earlier in list(self._guests.items()):  # the same player, started again
+            is_namesake = earlier.card and earlier.card.name == card.name
+            if is_namesake and earlier.line.silence(now) > 2 * REPORTING:
+                self._drop(other)
+        cards = self._cards(everyone=True)
+        tag = next(tag for tag in self._tags if all(tag != other.tag for other in cards))
+        stem = card.name.encode()[: MOST_NAME_BYTES - 3].decode(errors="ignore")
+        names = itertools.chain([card.name], (f"{stem} {n}" for n in itertools.count(2)))
+        name = next(name for name in names if all(name != other.name for other in cards))
+        guest.card = card._replace(identity=identity, tag=tag, name=name)
+        self._open(guest)
+        self._has_news = True
+
+    def _open(self, guest: _Guest) -> None:
+        if card := guest.card:
+            state = guest.line.connection.state
+            state.echoes, state.listens = card.echoes, card.listens and not card.echoes
+            state.tag = card.tag
+
+    def _drop(self, identity: bytes) -> None:
+        self.board.disconnect(self._guests.pop(identity).line.connection)
+        self._has_news = True
+
+    def _cards(self, everyone: bool = False) -> list[Card]:
+        """Those who only measure their own echo are nobody else's business."""
+        cards = [self.card] if self.card.name else []
+        for guest in self._guests.values():
+            if (card := guest.card) and (everyone or not card.echoes):
+                cards.append(card._replace(round_trip=guest.line.round_trip))
+        return cards
+
+    def _report(self, now: float) -> None:
+        self._has_news, self._updated = False, now
+        cards, guests = self._cards(), list(self._guests.values())
+        others = [card for card in cards if card.identity != self.card.identity]
+        self.board.route(self.band.update(others, self._shelf, 0, now))
+        states = [guest.line.state for guest in guests if guest.line.state]
+        used = [card.digest for card in cards] + [
+            card.digest for s in states for card in s.cards[:1]
+        ]
+        self._shelf.keep(used)
+        wishes = [self.band.wishes(), *(state.wishes for state in states)]
+
+        def copies(tag: int) -> int:
+            return min(max(wish.get(tag, 0) for wish in wishes), 2)
+
+        self.board.send_as(self.card.tag, copies(self.card.tag))
+        for guest in guests:
+            card = guest.card
+            shown = [card] if card and card.echoes else cards if card else []
+            wanted = {card.tag: copies(card.tag)} if card else {}
+            self._tell(guest.line, guest.line.report(self.board.now(), shown, wanted))

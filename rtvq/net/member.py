@@ -1,0 +1,98 @@
+"""What a host and a guest both do."""
+
+import collections
+import secrets
+import statistics
+from collections.abc import Sequence
+
+from rtvq.codec.format import Format
+from rtvq.net import messages
+from rtvq.net.connection import Connection
+from rtvq.net.messages import Ask, Card, Message, Piece, State
+from rtvq.net.players import Band
+from rtvq.net.presets import Shelf
+from rtvq.net.switchboard import Switchboard
+
+REPORTING = 0.25  # seconds between two states
+LOST_AFTER = 1.0  # seconds of silence, after which a connection is made anew
+GONE_AFTER = 10.0  # and after which a player has left
+
+
+class Line:
+    """A connection, with the round trip that its states measure."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.state: State | None = None
+        """The latest."""
+        self.reported = self.asked = -REPORTING
+        self._arrived = 0.0
+        self._trips: collections.deque[float] = collections.deque(maxlen=9)
+
+    @property
+    def round_trip(self) -> float:
+        return statistics.median(self._trips or [0.0])
+
+    def silence(self, now: float) -> float:
+        return now - float(self.connection.state.heard)
+
+    def take(self, state: State, arrived: float) -> None:
+        if self.state is None or state.sent > self.state.sent:
+            self.state, self._arrived = state, arrived
+            if state.echoed and 0 <= (trip := arrived - state.echoed - state.held + 1e-6) < 5:
+                self._trips.append(trip)
+
+    def report(self, now: float, cards: Sequence[Card], wishes: dict[int, int]) -> State:
+        self.reported = now
+        echoed = self.state.sent if self.state else 0
+        return State(now, echoed, now - self._arrived, tuple(cards), wishes)
+
+
+class Member:
+    """Call `tick` many times a second, from one thread. A relay has no `name`."""
+
+    def __init__(
+        self, board: Switchboard, key: bytes, name: str | None, fmt: Format | None, band: Band
+    ) -> None:
+        self.board, self.key, self.band, self._shelf = board, key, band, Shelf(fmt)
+        shape = (fmt.channels, fmt.frame_bytes, fmt.sample_rate) if fmt else (0, 0, 0)
+        digest = fmt.preset.digest if fmt else bytes(8)
+        self.name = name or ""
+        """As the others see it: the host adds a number to one that is taken."""
+        self.refused_version: int | None = None
+        identity = secrets.token_bytes(8)
+        self.card = Card(identity, 0, band.listens, False, *shape, digest, 0, 0, name or "")
+
+    @property
+    def is_connected(self) -> bool:
+        raise NotImplementedError
+
+    def tick(self) -> None:
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        """Tell the others, so that they need not wait to find out."""
+        raise NotImplementedError
+
+    def _tell(self, line: Line, message: Message) -> None:
+        self.board.tell(line.connection, messages.pack(message))
+
+    def _read(self, line: Line, data: bytes, arrived: float) -> Message | None:
+        """Deal with what both kinds of end treat alike, and return the message."""
+        match message := messages.unpack(data):
+            case State():
+                line.take(message, arrived)
+            case Ask():
+                for piece in self._shelf.answer(message):
+                    self._tell(line, piece)
+            case Piece():
+                self._shelf.add(message)
+                line.asked = -REPORTING  # there is no need to wait before asking for more
+        return message
+
+    def _fetch(self, line: Line, cards: Sequence[Card], now: float) -> None:
+        if now > line.asked + REPORTING:
+            for digest in {card.digest for card in cards if card.channels}:
+                if ask := self._shelf.request(digest):
+                    line.asked = now
+                    self._tell(line, ask)

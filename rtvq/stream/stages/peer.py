@@ -1,0 +1,274 @@
+"""A source whose frames come over a network: late, twice, out of order, or never.
+
+Frames are kept by their numbers, and the output pulls the one that is due. The resampler keeps
+the delay at what jitter.py asks for, by a change of pitch too small to hear; large changes are
+made inside gaps.
+
+A gap would leave the decoder's state wrong for a third of a second. So a second decoder stays
+behind at the gap, takes the missing frames if they come after all, catches up, and takes over.
+"""
+
+import numpy as np
+from numba import types
+
+from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
+from rtvq.codec.decode.limiter import BRIEF
+from rtvq.codec.decode.loop import copy_state, decode_frames, gap_of
+from rtvq.native import ring
+from rtvq.native.compile import callback, inline, kernel
+from rtvq.native.foreign import copy_bytes, place_of, word
+from rtvq.native.memory import Array, Record, array_at, record, record_at
+from rtvq.stream.stages import jitter
+from rtvq.stream.stages.source import MOMENT, SOURCE, conceal
+
+BEND = 2 ** (2.9 / 1200) - 1  # the most that the pitch is changed to move the delay: under 3 cents
+SETTLING = 0.4  # seconds: the time constant in which a small error of delay goes
+FAR = 0.01  # seconds of error that are worth a gap of their own
+HORIZON = 6.0  # seconds of arrivals that are taken in ahead of the output, which a recorder lags
+REPAIRABLE = 192  # frames that the second decoder may fall behind
+CROSSING = 2  # frames in which it takes over
+_REORDERING = 4  # frames
+_DECODING = 2  # what a frame of one channel costs, in steps of the concealment's fit
+_NUMBERS = 1 << 27  # frames, after which a timestamp starts again
+
+ARRIVAL = np.dtype(
+    [
+        ("time", np.float64),  # seconds by the loop's clock; or its samples, on a `relay` ring
+        ("number", np.int32),  # of the frame, modulo _NUMBERS
+        ("span", np.int16),  # the frames in the packet, if this is its first; or else 0
+        ("lag", np.uint8),  # frames from the packet's own back to its oldest copy
+        ("is_copy", np.bool_),
+    ]
+)
+"""The head of an item in a peer's ring. The frame follows it."""
+ARRIVAL_BYTES = ARRIVAL.itemsize
+
+SLOT = np.dtype([("number", np.int64), ("was_played", np.bool_)], align=True)
+"""The head of a frame that is kept."""
+SLOT_BYTES = SLOT.itemsize
+
+COUNTS = record(  # of frames, but for the first
+    packets=np.int64,
+    received=np.int64,  # other than as copies
+    lost=np.int64,
+    lost_singly=np.int64,  # a packet at a time
+    lost_in_bursts=np.int64,  # a few packets at a time; a longer outage is neither
+    late=np.int64,
+    repaired=np.int64,  # by a copy, in time to be played
+    concealed=np.int64,
+)
+
+PEER = record(
+    scratch=(np.float32, MAX_CHANNELS * FRAME),
+    jitter=jitter.JITTER,
+    counts=COUNTS,
+    # Addresses.
+    source=np.intp,
+    arrivals=np.intp,  # a ring
+    relay=np.intp,  # a ring that gets every arrival too, or 0
+    store=np.intp,  # SLOTs
+    second=np.intp,  # decoder
+    slots=np.int64,  # a power of two
+    slot_bytes=np.int64,
+    ratio=np.float64,  # the sender's samples in one of this end's, nominally
+    fixed_wait=np.float64,  # samples; negative to follow the network
+    is_recording=np.bool_,  # its arrivals are timed in samples, and nothing waits for it
+    started=np.bool_,
+    delay=np.float64,  # samples from a frame's usual arrival to its output
+    error=np.float64,  # the sender's samples by which that is too long
+    # Numbers of frames.
+    due=np.int64,
+    played=np.int64,  # the one after the last that was decoded
+    newest=np.int64,  # the one after the last that has come
+    lag=np.int64,
+    bridge=np.int64,  # how many are still to be concealed, to cover a jump
+    exact=np.int64,  # where the second decoder stands
+    is_forked=np.bool_,
+    is_better=np.bool_,  # whether the second decoder has had something that the first has not
+    crossed=np.int64,
+)
+
+
+def supplier_address() -> int:
+    """For `SOURCE.supplier`. The first call compiles or loads it."""
+    return int(callback(_supply, types.intc(types.intp, types.intp, types.intp)).address)
+
+
+def _supply(address: int, moment_address: int, wants_frame: int) -> int:
+    peer, moment = record_at(address, PEER), record_at(moment_address, MOMENT)
+    source = record_at(peer.source, SOURCE)
+    if not wants_frame:
+        _take_in(peer, source, moment)
+        if peer.started:
+            _steer(peer, source, moment)
+    elif peer.started:
+        _play(peer, source, moment)
+    return 0
+
+
+@inline
+def _take_in(peer: Record, source: Record, moment: Record) -> None:
+    rate = peer.jitter.rate
+    for _ in range(ring.readable(peer.arrivals)):
+        at = ring.oldest(peer.arrivals)
+        item = record_at(at, ARRIVAL)
+        if not peer.is_recording:
+            item.time = moment.samples - (moment.seconds - item.time) * rate
+        elif item.time > moment.samples + HORIZON * rate:
+            return
+        _accept(peer, item, at + ARRIVAL_BYTES, source.frame_bytes)
+        if peer.relay and ring.writable(peer.relay):
+            ring.push(peer.relay, at, word(1))
+        ring.skip(peer.arrivals, word(1))
+
+
+@inline
+def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
+    half, counts = _NUMBERS // 2, peer.counts
+    number = peer.newest + (item.number - peer.newest + half) % _NUMBERS - half
+    transit = item.time - number * FRAME / peer.ratio
+    if not peer.started:
+        if item.span == 0:
+            return
+        peer.started, peer.newest, peer.due = True, number, number
+        peer.played, peer.bridge = number - _NUMBERS, 1  # so that it may jump to its place
+        jitter.start(peer.jitter, item.time, transit)
+    if item.span:
+        jitter.note_packet(peer.jitter, item.time, transit, number)
+        missing = number - peer.newest
+        counts.packets, peer.lag = counts.packets + 1, item.lag
+        counts.lost += missing if missing >= 0 else -min(item.span, counts.lost)
+        if 0 < missing <= 32 * item.span:
+            counts.lost_singly += missing * (missing <= item.span + 1)
+            counts.lost_in_bursts += missing * (missing > item.span + 1)
+    if not item.is_copy:
+        counts.received, peer.newest = counts.received + 1, max(peer.newest, number + 1)
+    if _has(peer, number):
+        return
+    jitter.note_frame(peer.jitter, item.time, transit)
+    counts.late += number < peer.due and not item.is_copy
+    counts.repaired += number >= peer.due and item.is_copy
+    if number > peer.newest - peer.slots // 2:
+        slot = _slot(peer, number)
+        slot.number, slot.was_played = number, False
+        copy_bytes(place_of(slot) + SLOT_BYTES, frame, size)
+
+
+@inline
+def _slot(peer: Record, number: int) -> Record:
+    return record_at(peer.store + (number & (peer.slots - 1)) * peer.slot_bytes, SLOT)
+
+
+@inline
+def _has(peer: Record, number: int) -> bool:
+    return bool(_slot(peer, number).number == number)
+
+
+@inline
+def _steer(peer: Record, source: Record, moment: Record) -> None:
+    """Find the error of delay, and set the resampler's speed."""
+    timing, resampler = peer.jitter, source.resampler
+    ahead = resampler.taps // 2
+    position = peer.due * FRAME - source.filled + ahead - 1 + resampler.phase
+    base = jitter.base_at(timing, moment.samples)
+    if peer.is_recording and peer.due < timing.step_frame:
+        base -= timing.step
+    peer.delay = moment.samples - position / peer.ratio - base
+    wanted = peer.fixed_wait if peer.fixed_wait >= 0 else timing.wait
+    if not peer.is_recording:  # a frame is needed when the callback that reaches it begins
+        wanted += moment.period - 1 + ahead / peer.ratio
+    peer.error = (peer.delay - wanted) * peer.ratio
+    bend = (peer.delay - wanted) / (SETTLING * timing.rate)
+    resampler.step = peer.ratio * (1 - timing.drift + min(max(bend, -BEND), BEND))
+
+
+@inline
+def _play(peer: Record, source: Record, moment: Record) -> None:
+    """Fill `source.decoded`."""
+    holding = _jump(peer, source)
+    playable = _has(peer, peer.due) and not holding and not peer.bridge
+    if not (playable or peer.is_forked or gap_of(source.decoder)):
+        copy_state(peer.second, source.decoder)
+        peer.is_forked, peer.is_better, peer.exact, peer.crossed = True, False, peer.played, 0
+    if peer.is_forked:
+        peer.is_better |= holding
+        _catch_up(peer, source, moment)
+    if peer.is_forked and peer.is_better and peer.exact == peer.due and playable:
+        _cross(peer, source, moment)
+    elif playable:
+        _decode(peer, source.decoder, peer.due, source, source.decoded[:])
+    else:
+        conceal(source.decoder, moment, source.decoded[:])
+        peer.counts.concealed += peer.played > peer.due - _NUMBERS // 2
+    if playable:
+        peer.played, _slot(peer, peer.due).was_played = peer.due + 1, True
+    if not holding:
+        peer.due += 1
+    peer.bridge = max(peer.bridge - 1, 0)
+
+
+@inline
+def _jump(peer: Record, source: Record) -> bool:
+    """Move by whole frames, if this is the time for it. True is to wait a frame where it is."""
+    if peer.is_forked and peer.crossed:
+        return False
+    in_gap = gap_of(source.decoder) > 0 or peer.bridge > 0
+    frames = int(peer.error / FRAME + (0.5 if peer.error > 0 else -0.5))
+    if abs(peer.error) < (1.5 * FRAME if in_gap else FAR * peer.jitter.rate * peer.ratio):
+        return False
+    if frames > 0:
+        # Unless the second decoder can follow, the first must hear of it as a long gap.
+        follows = peer.due + frames - (peer.exact if peer.is_forked else peer.played) < REPAIRABLE
+        peer.bridge = max(peer.bridge, 1 if follows else BRIEF + 1)
+    else:
+        unheard = max(peer.played, peer.exact) if peer.is_forked else peer.played
+        frames = max(frames, unheard - peer.due)
+    peer.due += frames
+    peer.error -= frames * FRAME
+    if peer.error <= -1.5 * FRAME:
+        peer.error += FRAME
+        return True
+    return False
+
+
+@kernel
+def _decode(peer: Record, decoder: int, number: int, source: Record, pcm: Array) -> None:
+    at = place_of(_slot(peer, number)) + SLOT_BYTES
+    decode_frames(decoder, 1, array_at(at, source.frame_bytes, np.uint8), pcm)
+
+
+@inline
+def _catch_up(peer: Record, source: Record, moment: Record) -> None:
+    """Take the second decoder towards the frame that is due, within the budget."""
+    first = peer.exact
+    while peer.exact < peer.due and (peer.exact < first + 4 or moment.spare > 0):
+        if _has(peer, peer.exact):
+            _decode(peer, peer.second, peer.exact, source, peer.scratch[:])
+            peer.is_better |= not _slot(peer, peer.exact).was_played
+        elif peer.newest - peer.exact > max(peer.lag, _REORDERING):  # no copy of it is to come
+            conceal(peer.second, moment, peer.scratch[:])
+        else:
+            break
+        moment.spare -= _DECODING * source.channels
+        peer.exact += 1
+    is_level = peer.exact == peer.due == peer.played
+    if peer.due - peer.exact > REPAIRABLE or (is_level and not peer.is_better):
+        peer.is_forked = False
+
+
+@inline
+def _cross(peer: Record, source: Record, moment: Record) -> None:
+    """One frame of the fade from the first decoder, or from its guess, to the second."""
+    if gap_of(source.decoder):
+        conceal(source.decoder, moment, source.decoded[:])
+    else:
+        _decode(peer, source.decoder, peer.due, source, source.decoded[:])
+    _decode(peer, peer.second, peer.due, source, peer.scratch[:])
+    crossing = CROSSING if peer.crossed or _has(peer, peer.due + 1) else 1
+    for n in range(FRAME):
+        share = np.float32((peer.crossed * FRAME + n + 1) / (crossing * FRAME))
+        for at in range(n * source.channels, (n + 1) * source.channels):
+            source.decoded[at] += (peer.scratch[at] - source.decoded[at]) * share
+    peer.exact, peer.crossed = peer.exact + 1, peer.crossed + 1
+    if peer.crossed == crossing:
+        source.decoder, peer.second, peer.is_forked = peer.second, source.decoder, False
