@@ -14,6 +14,7 @@ from hypothesis import settings
 import rtvq
 from rtvq.cli import main
 from tests.jack_server import jack, jack_support  # noqa: F401
+from tests.processes import on_terminal, start  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 

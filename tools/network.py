@@ -3,7 +3,7 @@
 Tests and the benchmark use it. Time passes only in `World.run`, as fast as the processor allows.
 """
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numba import types
 from numpy.typing import ArrayLike, NDArray
 
 import rtvq
+from rtvq.link.tracks import Tracks
 from rtvq.native.compile import callback, inline, kernel
 from rtvq.native.foreign import call_at, copy_bytes, pointer
 from rtvq.native.memory import Record, address_of, allocate, array_at, record, record_at
@@ -22,9 +23,9 @@ from rtvq.net.switchboard import Switchboard
 from rtvq.stream.drivers.simulated import SimulatedDevice, Simulation
 from rtvq.stream.loop import Loop
 from rtvq.stream.plan import Plan, Sending
-from rtvq.stream.stages.guard import PLAYING
+from rtvq.stream.stages.guard import PLAYING, Protection
+from tools.benchmark.rig.profiles import SLOT
 
-SLOT = 0.00025  # seconds in a step of a trace
 KEY = bytes(range(16))
 _PORTS, _IN_FLIGHT, _LOGGED = 64, 1 << 16, 1 << 12
 
@@ -189,7 +190,8 @@ class End:
 
     def __init__(self, port: Port, member: Member, device: SimulatedDevice | None) -> None:
         self.port, self.member, self.device = port, member, device
-        self.ticks: list[Callable[[], None]] = [member.tick]
+        self.tracks: Tracks | None = None
+        self.next_tick = 0.0
         self.heard: NDArray[np.float32] = np.zeros((0, 2), np.float32)
         """Its output in the last run."""
         self.costs: NDArray[np.float64] = np.zeros(0)
@@ -229,32 +231,42 @@ class World:
         effort: Any = "default",
         key: bytes = KEY,
         port: Port | None = None,
-        tracks: Callable[[Loop], Any] | None = None,
+        record: Path | None = None,
+        protection: Protection = PLAYING,
         **card: Any,
     ) -> End:
         """It sends if it has `fmt`. `card` is for `Simulation.add`: period, ppm and phase."""
         port, clock = port or self.port(), self._simulation.clock
         board = Switchboard(port, host is None, fmt, clock)
         port.state.pump, port.state.board = board.pump, board.address
-        loop = device = recorder = None
+        loop = device = tracks = None
         if name:
-            sending = Sending(fmt, effort, outbox=bool(tracks), transport=board) if fmt else None
+            sending = (
+                Sending(fmt, effort, voice=False, outbox=bool(record), transport=board)
+                if fmt
+                else None
+            )
             rate = fmt.sample_rate if fmt else rate
             loop = Loop(
-                Plan(rate, (0, 1), sending, vacancies=VACANCIES, protection=PLAYING, clock=clock)
+                Plan(rate, (0, 1), sending, vacancies=VACANCIES, protection=protection, clock=clock)
             )
-            loop.monitor = False
-            device, recorder = self._simulation.add(loop, pcm, **card), tracks and tracks(loop)
-        band = Band(loop if listens else None, wait, recorder and recorder.add)
+            device = self._simulation.add(loop, pcm, **card)
+            tracks = Tracks(record, loop, name) if record else None
+        band = Band(loop if listens else None, wait, tracks.add if tracks else None)
         member: Member
         if host:
             member = Guest(board, key, name or "", fmt, band, host.port.address)
         else:
             member = Host(board, key, name, fmt, band)
         self.ends.append(end := End(port, member, device))
-        if recorder:
-            end.ticks.append(recorder.advance)
+        end.tracks = tracks
         return end
+
+    def move(self, end: End) -> None:
+        """Give it another address."""
+        old, end.port = end.port, self.port()
+        end.port.state.pump, end.port.state.board = old.state.pump, old.state.board
+        old.state.pump, end.member.board._state.socket.handle = 0, end.port.handle
 
     def kill(self, end: End) -> None:
         """It says no goodbye."""
@@ -264,15 +276,17 @@ class World:
             self._simulation.devices.remove(end.device)
 
     def run(
-        self, seconds: float, tick: float = 0.025, keep: bool = True, timed: bool = False
+        self, seconds: float, tick: float = 0.05, keep: bool = True, timed: bool = False
     ) -> None:
         outputs: dict[End, list[Any]] = {
             end: [] for end in self.ends if end.device and (keep or timed)
         }
         for _ in range(round(seconds / tick)):
             for end in self.ends:
-                for step in end.ticks:
-                    step()
+                if self.now >= end.next_tick:
+                    end.next_tick = self.now + end.member.tick() - 1e-6
+                    if end.tracks:
+                        end.tracks.advance()
             self._simulation.run(tick, keep, timed)
             for end, parts in outputs.items():
                 assert end.device

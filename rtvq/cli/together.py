@@ -81,10 +81,10 @@ def play(args: argparse.Namespace, link: "Link") -> int:
             say("use headphones: the others would hear themselves through your microphone")
         ticks = watch(link, args.seconds, interactive, lambda: _warnings(link, was_connected))
         with display.shown(interactive) as show, contextlib.closing(ticks):
-            for keys in ticks:
+            for keys, figures in ticks:
                 was_connected |= link.connected
                 display.obey(keys)
-                show(link.statistics().seconds)
+                show(figures.seconds)
     if fault := link.recording_fault:
         say(fault)
     elif args.record is not None:

@@ -8,8 +8,9 @@ from rtvq.cli.keys import key_presses
 from rtvq.codec.core.layout import FRAME
 from rtvq.stream.options import MAX_GAIN_DB
 from rtvq.stream.station import Station
+from rtvq.stream.statistics import Statistics
 
-TICK = 0.1  # seconds between two looks at the keys and the figures
+TICK, SLOW_TICK = 0.1, 0.25  # seconds between two looks at the figures: with keys, and without
 DEAF = 2.0  # seconds of nothing but zeros that earn a warning
 STEP_DB = 2
 _VOLUME_KEYS = {"+": STEP_DB, "=": STEP_DB, "-": -STEP_DB}
@@ -20,31 +21,32 @@ def watch(
     seconds: float | None,
     interactive: bool,
     more_warnings: Callable[[], Iterable[str]],
-) -> Generator[str, None, None]:
-    """Ten times a second until it is time to stop, the keys that were typed meanwhile."""
+) -> Generator[tuple[str, Statistics], None, None]:
+    """Every so often until it is time to stop: the keys typed meanwhile, and the figures."""
     warned: set[str] = set()
     with key_presses(interactive) as typed:
-        while (left := (math.inf if seconds is None else seconds) - _elapsed(station)) > 0:
-            station.wait(min(TICK, left))
+        figures = station.statistics()
+        while (left := (math.inf if seconds is None else seconds) - _elapsed(station, figures)) > 0:
+            station.wait(min(TICK if interactive else SLOW_TICK, left))
+            figures = station.statistics()
             keys = typed().lower()
             if "q" in keys:
                 return
             for key in keys:
                 _obey(station, key)
-            warnings = {*_warnings(station, interactive), *more_warnings()}
+            warnings = {*_warnings(station, figures, interactive), *more_warnings()}
             for warning in sorted(warnings - warned):
                 say(warning)
             warned = warnings
-            yield keys
+            yield keys, figures
 
 
 def stepped(db: float, step: float) -> float:
     return min(max(db + step, -60), MAX_GAIN_DB)
 
 
-def _elapsed(station: Station) -> float:
+def _elapsed(station: Station, figures: Statistics) -> float:
     """The seconds that have been encoded, or that passed while the process was stopped."""
-    figures = station.statistics()
     return figures.seconds + (FRAME * figures.missed_frames - (FRAME - 1)) / station.sample_rate
 
 
@@ -57,8 +59,7 @@ def _obey(station: Station, key: str) -> None:
         station.volume_db = stepped(station.volume_db, _VOLUME_KEYS[key])
 
 
-def _warnings(station: Station, has_keys: bool) -> Iterator[str]:
-    figures = station.statistics()
+def _warnings(station: Station, figures: Statistics, has_keys: bool) -> Iterator[str]:
     if figures.howling:
         yield (
             "muted, because the sound kept clipping, as feedback does; use headphones or lower "

@@ -11,9 +11,10 @@ from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.files.paths import Name
 from rtvq.filters.chain import Filters
-from rtvq.link.running import TICK, End, Networked, Repeater
+from rtvq.link.running import End, Networked, Repeater
 from rtvq.link.tracks import Tracks
 from rtvq.net.limits import CHANNEL_BYTES, DEFAULT_PORT, MOST_BUFFER
+from rtvq.net.member import HURRY
 from rtvq.net.messages import check_format, check_name
 from rtvq.net.players import VACANCIES, Band
 from rtvq.stream.drivers.devices import DeviceName
@@ -80,6 +81,7 @@ class Link(Station, Networked):
         if capture:
             sending = dataclasses.replace(
                 plan_sending(route, fmt, effort, filters, input_channels),
+                voice=monitor,
                 outbox=record is not None,
                 transport=self._end.board,
             )
@@ -130,7 +132,7 @@ class Link(Station, Networked):
                 raise RtvqError(
                     "the host does not answer; check the address, the key and its firewall"
                 )
-            time.sleep(TICK)
+            time.sleep(HURRY)
 
     def check(self) -> None:
         self._end.check()

@@ -15,17 +15,18 @@ from rtvq.net import keys, wire
 from rtvq.net.guest import Guest
 from rtvq.net.host import Host
 from rtvq.net.limits import DEFAULT_PORT
-from rtvq.net.member import Member
+from rtvq.net.member import HURRY, Member
 from rtvq.net.players import Band, Player
 from rtvq.net.switchboard import Switchboard
 
-TICK = 0.025  # seconds between two looks at the messages
-
 
 class Repeater:
-    """Calls `step` on a thread of its own until `stop`, or until it raises."""
+    """Calls `step` on a thread of its own until `stop`, or until it raises.
 
-    def __init__(self, step: Callable[[], None], interval: float) -> None:
+    `step` returns the seconds until its next call, or None for `interval`.
+    """
+
+    def __init__(self, step: Callable[[], float | None], interval: float = 0) -> None:
         self.error: Exception | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(step, interval), daemon=True)
@@ -39,11 +40,10 @@ class Repeater:
         self._thread.join(patience)
         return not self._thread.is_alive()
 
-    def _run(self, step: Callable[[], None], interval: float) -> None:
+    def _run(self, step: Callable[[], float | None], interval: float) -> None:
         try:
-            step()
-            while not self._stopping.wait(interval):
-                step()
+            while not self._stopping.wait(step() or interval):
+                pass
         except Exception as error:
             self.error = error
 
@@ -79,7 +79,7 @@ class End:
     def start(self) -> None:
         if self._threads:
             raise RtvqError("a link runs once; make another")
-        self._threads = [Repeater(self.board.serve, TICK), Repeater(self.member.tick, TICK)]
+        self._threads = [Repeater(self.board.serve, HURRY), Repeater(self.member.tick)]
         for thread in self._threads:
             thread.start()
 

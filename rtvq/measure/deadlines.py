@@ -40,7 +40,7 @@ def read_timing(loop: Loop) -> Timing:
     running, worst = np.cumsum(counts), 1e6 * float(loop.state.timing.worst)
     tops = edges[1 + np.searchsorted(running, running[-1] * np.array([0.5, 0.99, 0.999]))]
     median, p99, p999 = np.minimum(tops, worst).tolist()
-    period = int(loop.state.moment.period)
+    period = loop.period
     bins = [(float(edges[at]), float(edges[at + 1]), int(counts[at])) for at in counts.nonzero()[0]]
     deadline = 1e6 * period / loop.sample_rate
     return Timing(period, int(running[-1]), deadline, median, p99, p999, worst, bins)

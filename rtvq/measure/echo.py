@@ -38,9 +38,8 @@ def measure_echo(
     check_period(period)
     check_repeats(repeats)
     end, rate = End(address, key, 0, None, check_format(fmt)), fmt.sample_rate
-    sending = Sending(fmt, effort, transport=end.board)
+    sending = Sending(fmt, effort, voice=False, transport=end.board)
     loop = Loop(Plan(rate, (0,), sending, vacancies=VACANCIES, clock="real"))
-    loop.monitor = False
     end.take_part("latency", Band(loop), echoes=True)
     noise, reach = bursts(repeats), BURST + round(LONGEST * rate)
     sound = np.concatenate([np.zeros(round(SETTLING * rate)), *noise, np.zeros(reach + period)])

@@ -21,6 +21,18 @@ Scalar: TypeAlias = Any
 CACHE_LINE = 64
 
 
+class _Fields(np.void):  # type: ignore[misc]
+    """Fields as attributes. `np.record` does the same, several times more slowly."""
+
+    __setattr__ = np.void.__setitem__
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except ValueError:
+            raise AttributeError(name) from None
+
+
 def record(**fields: Any) -> np.dtype[Any]:
     """A record type from `name=dtype` or `name=(dtype, shape)`.
 
@@ -36,7 +48,7 @@ def record(**fields: Any) -> np.dtype[Any]:
         size += kind.itemsize
     size += -size % CACHE_LINE
     layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
-    return np.dtype((np.record, np.dtype(layout, align=True)))
+    return np.dtype((_Fields, np.dtype(layout, align=True)))
 
 
 def allocate(kind: np.dtype[Any]) -> Record:

@@ -8,10 +8,10 @@ from rtvq.net import keys
 from rtvq.net.connection import Connection
 from rtvq.net.keys import Greeting, Step
 from rtvq.net.limits import MOST_PLAYERS, VERSION
-from rtvq.net.member import GONE_AFTER, LOST_AFTER, REPORTING, Line, Member
+from rtvq.net.member import GONE_AFTER, HURRY, LOST_AFTER, REPORTING, Line, Member
 from rtvq.net.messages import Bye, Card, State
 from rtvq.net.players import Band
-from rtvq.net.switchboard import Switchboard
+from rtvq.net.switchboard import Letter, Switchboard
 
 _REPEAT = 0.1  # seconds between two copies of a greeting
 
@@ -47,8 +47,7 @@ class Guest(Member):
     def round_trip(self) -> float:
         return line.round_trip if (line := self._line) else 0.0
 
-    def tick(self) -> None:
-        now, (greetings, letters) = self.board.now(), self.board.letters()
+    def _tick(self, now: float, greetings: list[Letter], letters: list[Letter]) -> None:
         for letter in letters:
             if self._line and letter.number == self._line.connection.number:
                 self._hear(self._line, letter.data, letter.time)
@@ -57,11 +56,11 @@ class Guest(Member):
         self._shake_hands(now)
         if (line := self._line) and line.silence(now) > GONE_AFTER:
             self._hang_up()
-        if now >= self._updated + REPORTING:
+        if now >= self._updated + REPORTING - HURRY / 2:
             self._update(now)
         if line := self._line:
             self._fetch(line, self._cards if self.band.listens else (), now)
-            if now >= line.reported + REPORTING:
+            if now >= line.reported + REPORTING - HURRY / 2:
                 self._tell(line, line.report(self.board.now(), [self.card], self.band.wishes()))
 
     def leave(self) -> None:

@@ -11,7 +11,7 @@ from rtvq.net.board import TAGS
 from rtvq.net.connection import Connection
 from rtvq.net.keys import Greeting, Step
 from rtvq.net.limits import MOST_NAME_BYTES, MOST_PLAYERS, VERSION
-from rtvq.net.member import GONE_AFTER, LOST_AFTER, REPORTING, Line, Member
+from rtvq.net.member import GONE_AFTER, HURRY, LOST_AFTER, REPORTING, Line, Member
 from rtvq.net.messages import Bye, Card
 from rtvq.net.players import Band
 from rtvq.net.switchboard import Letter, Switchboard
@@ -43,8 +43,7 @@ class Host(Member):
     def is_connected(self) -> bool:
         return True
 
-    def tick(self) -> None:
-        now, (greetings, letters) = self.board.now(), self.board.letters()
+    def _tick(self, now: float, greetings: list[Letter], letters: list[Letter]) -> None:
         for letter in greetings:
             self._answer(letter, now)
         by_number = {guest.line.connection.number: who for who, guest in self._guests.items()}
@@ -58,7 +57,7 @@ class Host(Member):
                 self._drop(identity)
             elif guest.card is None and identity in self._guests:
                 self._admit(identity, guest, now)
-        if self._has_news or now >= self._updated + REPORTING:
+        if self._has_news or now >= self._updated + REPORTING - HURRY / 2:
             self._report(now)
 
     def leave(self) -> None:

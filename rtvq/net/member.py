@@ -11,9 +11,10 @@ from rtvq.net.connection import Connection
 from rtvq.net.messages import Ask, Card, Message, Piece, State
 from rtvq.net.players import Band
 from rtvq.net.presets import Shelf
-from rtvq.net.switchboard import Switchboard
+from rtvq.net.switchboard import Letter, Switchboard
 
 REPORTING = 0.25  # seconds between two states
+HURRY = 0.05  # seconds between two ticks, while someone is connecting or a preset is on its way
 LOST_AFTER = 1.0  # seconds of silence, after which a connection is made anew
 GONE_AFTER = 10.0  # and after which a player has left
 
@@ -49,7 +50,7 @@ class Line:
 
 
 class Member:
-    """Call `tick` many times a second, from one thread. A relay has no `name`."""
+    """One thread calls `tick`, as often as that asks. A relay has no `name`."""
 
     def __init__(
         self, board: Switchboard, key: bytes, name: str | None, fmt: Format | None, band: Band
@@ -60,6 +61,7 @@ class Member:
         self.name = name or ""
         """As the others see it: the host adds a number to one that is taken."""
         self.refused_version: int | None = None
+        self._hurried = board.now()
         identity = secrets.token_bytes(8)
         self.card = Card(identity, 0, band.listens, False, *shape, digest, 0, 0, name or "")
 
@@ -67,7 +69,15 @@ class Member:
     def is_connected(self) -> bool:
         raise NotImplementedError
 
-    def tick(self) -> None:
+    def tick(self) -> float:
+        """Deal with what has come, and return the seconds until the next call."""
+        now, (greetings, letters) = self.board.now(), self.board.letters()
+        self._tick(now, greetings, letters)
+        if greetings or not self.is_connected:
+            self._hurried = now
+        return HURRY if now < self._hurried + LOST_AFTER else REPORTING
+
+    def _tick(self, now: float, greetings: list[Letter], letters: list[Letter]) -> None:
         raise NotImplementedError
 
     def leave(self) -> None:
@@ -83,6 +93,7 @@ class Member:
             case State():
                 line.take(message, arrived)
             case Ask():
+                self._hurried = arrived
                 for piece in self._shelf.answer(message):
                     self._tell(line, piece)
             case Piece():
@@ -94,5 +105,5 @@ class Member:
         if now > line.asked + REPORTING:
             for digest in {card.digest for card in cards if card.channels}:
                 if ask := self._shelf.request(digest):
-                    line.asked = now
+                    line.asked = self._hurried = now
                     self._tell(line, ask)

@@ -83,7 +83,8 @@ class Switchboard:
         state.stopping[0] = 1  # so that the calls below only compile
         self.serve()
         publish(state.stopping, 0, 0)
-        self.letters()
+        self._mailboxes[0].read()
+        self.now()
 
     def _set_up_sending(self, fmt: Format) -> None:
         state, frames = self._state.sending, fmt.sample_rate / FRAME
@@ -160,13 +161,12 @@ class Switchboard:
 
     def letters(self) -> tuple[list[Letter], list[Letter]]:
         """(greetings, control messages) that have come since the last call."""
-        greetings, letters = (
-            [
-                Letter(time, number, address[:address_bytes].tobytes(), data[:length].tobytes())
-                for time, number, length, address_bytes, address, data in np.frombuffer(
-                    mailbox.read(), LETTER
-                ).tolist()
-            ]
-            for mailbox in self._mailboxes
-        )
-        return greetings, letters
+        return _empty(self._mailboxes[0]), _empty(self._mailboxes[1])
+
+
+def _empty(mailbox: Ring) -> list[Letter]:
+    rows = np.frombuffer(mailbox.read(), LETTER).tolist() if len(mailbox) else []
+    return [
+        Letter(time, number, address[:address_bytes].tobytes(), data[:length].tobytes())
+        for time, number, length, address_bytes, address, data in rows
+    ]

@@ -89,9 +89,10 @@ class Loop:
             sender.filters = self.filters.address
         self._encoder = touch(new_encoder(fmt, sending.effort))
         sender.encoder = address_of(self._encoder)
-        self.voice = Voice(fmt, self.plan.outputs)
-        sender.voice, sender.originals = self.voice.state.packets, self.voice.state.originals
-        self.state.voice = self.voice.address
+        if sending.voice:
+            self.voice = voice = Voice(fmt, self.plan.outputs)
+            sender.voice, sender.originals = voice.state.packets, voice.state.originals
+            self.state.voice = voice.address
         if sending.outbox:
             self.outbox = Outbox(math.ceil(QUEUE * fmt.sample_rate / FRAME), fmt.frame_bytes)
             sender.outbox = self.outbox.ring.address
@@ -125,13 +126,18 @@ class Loop:
         return int(self.state.samples[0])
 
     @property
+    def period(self) -> int:
+        """The most samples that the driver has wanted at once."""
+        return int(self.state.moment.period)
+
+    @property
     def delay(self) -> int:
         """The samples by which your own voice is late."""
         return int(self.state.delay)
 
     @property
     def cleaned_samples(self) -> int:
-        by_encoder = int(self._encoder.cleaned) if self.voice else 0
+        by_encoder = int(self._encoder.cleaned) if self.plan.sending else 0
         return by_encoder + (self.filters.cleaned_samples if self.filters else 0)
 
     @property
@@ -158,6 +164,10 @@ class Loop:
 
     @monitor.setter
     def monitor(self, monitor: bool) -> None:
+        if monitor and not self.voice:
+            raise RtvqError(
+                "there is no voice to monitor: it needs an input, and on a link monitor=True"
+            )
         self._monitor = bool(monitor)
         self.listen = self._listen
 

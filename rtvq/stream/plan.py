@@ -27,6 +27,8 @@ class Sending:
     """The device's channel, from 0, for each of the format's. By default they are the first."""
     width: int = 0
     """The channels to open, if that is more than `inputs` needs."""
+    voice: bool = True
+    """Whether it is decoded again, as a source."""
     outbox: bool = False
     transport: Transport | None = None
 

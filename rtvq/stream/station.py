@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Generic, Self, TypeVar
 
-from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.filters import Filter
 from rtvq.filters.chain import Filters, as_filters
 from rtvq.stream.drivers.devices import Route
-from rtvq.stream.drivers.portaudio import POLL, DeviceStream
+from rtvq.stream.drivers.portaudio import DeviceStream
 from rtvq.stream.loop import Loop
 from rtvq.stream.options import Listen
 from rtvq.stream.plan import Sending
@@ -22,6 +21,7 @@ from rtvq.stream.stages.routing import check_channels
 from rtvq.stream.statistics import Statistics, read_statistics
 
 Value = TypeVar("Value")
+_LONGEST_SLEEP = 0.3  # seconds between two looks at whether the device has stopped
 _LONGEST_FADE = 0.2  # seconds to wait for a fade-out to leave the driver
 
 
@@ -128,4 +128,4 @@ class Station:
         """`left` gives the seconds that there are to go."""
         while (seconds := left()) > 0:
             self.check()
-            time.sleep(min(max(seconds, FRAME / self.sample_rate), 10 * POLL))
+            time.sleep(min(seconds + self._loop.period / self.sample_rate / 2, _LONGEST_SLEEP))

@@ -44,7 +44,7 @@ def read_statistics(loop: Loop) -> Statistics:
     heard = [source.state for source in (voice, *loop.feeds) if source]
     return Statistics(
         seconds=loop.samples / loop.sample_rate,
-        period=int(state.moment.period),
+        period=loop.period,
         delay=loop.delay,
         input_db=peak_db(sender.meter),
         output_db=peak_db(state.meter),

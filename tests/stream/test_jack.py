@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import select
 import signal
 import site
 import subprocess
@@ -18,22 +17,6 @@ import rtvq
 
 HERE = Path(__file__).parent
 DEVICE_BLOCK = re.compile(r"<!-- needs a sound device -->\n```python\n(.*?)```", re.DOTALL)
-
-
-@pytest.fixture
-def start(command):
-    """Starts a command line, and ends it with the test."""
-    processes = []
-
-    def begin(line, **streams):
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-        processes.append(subprocess.Popen([*command, *line.split()], text=True, **streams))
-        return processes[-1]
-
-    yield begin
-    for process in processes:
-        with process:
-            process.kill()
 
 
 @pytest.mark.parametrize(
@@ -169,35 +152,12 @@ def test_devices_marks_the_defaults(jack, start):
     assert re.search(r"system +JACK Audio Connection Kit +2 +2 +48000 +input, output", listing)
 
 
-def test_keys_work_on_a_terminal_which_is_then_restored(jack, command, monkeypatch):
-    import termios
-
-    def read_until(text):
-        seen = b""
-        while text not in seen:
-            assert select.select([keyboard], [], [], 60)[0], seen
-            seen += os.read(keyboard, 4096)
-
-    monkeypatch.setenv("TERM", "xterm")
-    keyboard, terminal = os.openpty()
-    before = termios.tcgetattr(terminal)
-    # A session's leader that opens a terminal makes it its own.
-    line = ["sh", "-c", 'exec "$@" <>"$0" >&0 2>&0', os.ttyname(terminal), *command, "live"]
-    with subprocess.Popen(line, start_new_session=True) as live:
-        try:
-            read_until(b"\x1b[7m[d]ecoded")
-            os.write(keyboard, b"emi--")
-            read_until(b"[i]nput is muted")
-            read_until(b"volume -4 dB")
-            read_until(b"un[m]ute")
-            read_until(b"\x1b[7m[e]rror")
-            os.write(keyboard, b"q")
-            assert live.wait(60) == 0
-        finally:
-            live.send_signal(signal.SIGKILL)
-    assert termios.tcgetattr(terminal) == before
-    os.close(keyboard)
-    os.close(terminal)
+def test_keys_work_on_a_terminal_which_is_then_restored(jack, on_terminal):
+    with on_terminal("live") as terminal:
+        terminal.read_until(b"\x1b[7m[d]ecoded")
+        terminal.type(b"emi--")
+        for text in (b"[i]nput is muted", b"volume -4 dB", b"un[m]ute", b"\x1b[7m[e]rror"):
+            terminal.read_until(text)
 
 
 def test_the_manuals_examples_run(jack):

@@ -1,1 +1,1 @@
-"""Compare rtvq with Opus, LC3plus and aptX. Run `python -m tools.benchmark --help`."""
+"""Compare rtvq with its peers. Run `python -m tools.benchmark --help`."""

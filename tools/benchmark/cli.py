@@ -17,6 +17,8 @@ from .plot import plot_distance
 from .quality import QUALITY_MEASURES, measure_quality
 from .report import clip_tables, summary_table, targets_table
 from .results import Results
+from .rig.profiles import PROFILES
+from .rig.systems import SYSTEMS
 from .speed import measure_speed
 from .subject import Rtvq
 from .targets import quality_targets, speed_targets
@@ -57,6 +59,34 @@ def _parser() -> argparse.ArgumentParser:
         help="length of the commands' file; memory is compared at a tenth and six times of it"
         " (default: 10)",
     )
+
+    add = parser.add_argument_group(
+        "the network link, in place of the table; needs root"
+    ).add_argument
+    add(
+        "--link",
+        nargs="?",
+        const="",
+        metavar="CLIP",
+        help="on that clip (default: the last stereo one)",
+    )
+    add(
+        "--systems",
+        nargs="+",
+        choices=SYSTEMS,
+        default=list(SYSTEMS),
+        metavar="NAME",
+        help="%(choices)s",
+    )
+    add(
+        "--profiles",
+        nargs="+",
+        choices=PROFILES,
+        default=PROFILES,
+        metavar="NAME",
+        help="%(choices)s",
+    )
+    add("--seed", type=int, default=1, help="of the profiles (default: 1)")
     return parser
 
 
@@ -112,10 +142,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"--jobs must be at least 1, not {options.jobs}")
     if options.plot and "distance" not in options.measures:
         parser.error("--plot needs the measure 'distance'")
-    clips = load_clips(options.folder, options.seconds)
+    clips = load_clips(options.folder, options.seconds if options.link is None else 3_600)
     if not clips:
         parser.error(f"no audio files in {options.folder}")
     if interfaces and all(clip.channels != 2 for clip in clips):
         parser.error(f"--interfaces needs a stereo clip, and {options.folder} has none")
-    for table in (_check_interfaces if interfaces else _compare)(options, clips):
+    if options.link is None:
+        tables = (_check_interfaces if interfaces else _compare)(options, clips)
+    else:
+        from .rig import table as rig  # it needs JACK
+
+        stereo = [clip for clip in clips if clip.channels == 2 and options.link in clip.name]
+        if not stereo:
+            parser.error(f"--link needs a stereo clip with {options.link!r} in its name")
+        rig.isolate()
+        tables = rig.compare(stereo[-1].pcm, options.systems, options.profiles, options.seed)
+    for table in tables:
         print(table, end="\n\n", flush=True)

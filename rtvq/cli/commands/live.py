@@ -93,7 +93,7 @@ def _watch(args: argparse.Namespace, live: "Live", recorder: "Recorder | None") 
     )
     ticks = watch(live, args.seconds, interactive, lambda: _warnings(recorder))
     with display as show, contextlib.closing(ticks):
-        for keys in ticks:
+        for keys, _ in ticks:
             for key in keys:
                 live.listen = _LISTEN_KEYS.get(key, live.listen)
             if recorder and recorder.error and not live.route.output:

@@ -26,6 +26,8 @@ from rtvq.native.vector import (
 LENGTH = 768  # taps
 MEMORY = 1024  # samples that they are fitted to; a power of two
 BLEND = 2  # frames in which the guess gives way to the stream again
+DITHER = 2.0**-10
+"""Of the mean magnitude. Fitted to a purer signal, taps are so large that rounding blows them up."""
 _LAST = FRAME - 1
 
 HISTORY = record(
@@ -53,6 +55,13 @@ def remember(history: Record, samples: Vector) -> None:
     history.now = (history.now + FRAME) & (MEMORY - 1)
 
 
+@inline
+def _noise(at: int) -> Vector:
+    """White, from -1 to 1, and the same in every fit: a cubic that wraps."""
+    n = ramp(FRAME) + at
+    return convert(n * n * n * 1_103_515_245, np.float32) * 2.0**-31
+
+
 @kernel
 def begin(guess: Record, history: Record) -> None:
     """Start a fit, at order 0."""
@@ -63,9 +72,9 @@ def begin(guess: Record, history: Record) -> None:
         samples = load(history.samples, (history.now + at) & (MEMORY - 1), FRAME)
         if at >= MEMORY - LENGTH:
             store(guess.trail, at - (MEMORY - LENGTH), samples)
-        # The offset keeps the errors of an exactly predictable signal from turning denormal.
-        store(guess.forward, at, samples / size + 2.0**-30)
-        store(guess.backward, at, samples / size + 2.0**-30)
+        dithered = samples / size + _noise(at) * (DITHER / MEMORY)
+        store(guess.forward, at, dithered)
+        store(guess.backward, at, dithered)
     guess.polynomial[:] = 0
     guess.polynomial[FRAME] = -1
     guess.order = 0

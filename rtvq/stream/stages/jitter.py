@@ -20,7 +20,7 @@ PLAYABLE_WAIT = 0.0075  # a longer one costs musicians more than the occasional 
 MOST_WAIT = 0.5
 _SMALL = 0.00033  # a change that is not worth following; also where an arrival counts as far out
 
-_IGNORED = 5  # the latest blocks of all; one stall, however long, must not lengthen the wait
+_IGNORED = 8  # the blocks that were latest; a few stalls, however long, must not lengthen the wait
 _PULL, _LEARNING = 0.25, 0.012  # of a block's error, into the base and into the drift
 _MOST_DRIFT = 0.001
 
@@ -120,6 +120,7 @@ def _choose_wait(jitter: Record) -> None:
             as_late += jitter.latest[(jitter.blocks - other) % BLOCKS] >= value
         if 4 * as_late >= 3 * RECENT:
             usual = max(usual, value)
+    usual *= usual > 1.3 * PLAYABLE_WAIT * jitter.rate  # a little more would mend little
     jitter.floor_age += 1
     if usual > jitter.floor or jitter.floor_age > BLOCKS // 2:
         jitter.floor, jitter.floor_age = usual, 0

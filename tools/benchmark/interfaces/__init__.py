@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ..targets import Target
-from . import commands, library, loop
+from . import commands, library, loop, network
 from .workload import Workload
 
 CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
@@ -13,6 +13,10 @@ CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
     "threads": library.two_threads,
     "filters": loop.filters,
     "sources": loop.eight_sources,
+    "players": network.eight_players,
+    "relay": network.full_relay,
+    "flood": network.flood,
+    "day": network.long_day,
     "commands": commands.whole_files,
     "start-up": commands.warm_start,
     "first-run": commands.first_run,
