@@ -147,10 +147,12 @@ def _run_slowly(section: Record, frames: Array, channels: int, count: int) -> No
         before = section.coefficients[1]
         _glide(section)
         # A resonance holds Q times its input. Left to ring out as Q falls, it would be a burst.
+        # The bass that the second integrator also holds does not depend on Q.
         kept = min(before / section.coefficients[1], 1)
         for channel in range(channels):
             state, sample = section.integrators[channel], np.float64(frames[channel, n])
-            first, second = state[0] * kept, state[1] + (sample - state[1]) * (1 - kept)
+            bass = sample - before * state[0]
+            first, second = state[0] * kept, bass + (state[1] - bass) * kept
             output, first, second = _step(section.coefficients, first, second, sample)
             frames[channel, n], state[0], state[1] = output, _flushed(first), _flushed(second)
 

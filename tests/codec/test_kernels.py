@@ -109,18 +109,18 @@ def continue_sound(guess, history, steps, frames):
     concealment.begin(guess, history)
     while concealment.refine(guess, steps):
         pass
-    for frame in frames:
-        store(frame, 0, concealment.extrapolate(guess))
+    for at in range(len(frames)):
+        store(frames, (at, 0), concealment.extrapolate(guess))
 
 
 def weighted_burg(samples, order):
-    """Taps for lags from 1 on. Blocks of 32 samples count by their place."""
+    """Taps for lags from 1 on. Blocks of 32 samples are weighted by a parabola."""
     forward = backward = samples.astype(float)
-    weights = np.arange(len(samples)) // 32 + 1.0
     polynomial = np.ones(1)
     for lag in range(1, order + 1):
         forward, backward = forward[1:], backward[:-1]
-        counted = weights[lag:] * (np.arange(lag, len(samples)) // 32 * 32 >= lag)
+        block = np.arange(lag, len(samples)) // 32 * 32
+        counted = (block >= lag) * (block + 32.0) * (len(samples) - block)
         reflection = 2 * counted @ (forward * backward) / (counted @ (forward**2 + backward**2))
         forward, backward = forward - reflection * backward, backward - reflection * forward
         polynomial = np.append(polynomial, 0)

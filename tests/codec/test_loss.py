@@ -51,11 +51,15 @@ def test_a_lost_packet_continues_the_waveform(link, snr, hertz):
     assert min(results) > 3
 
 
-def test_a_lost_20_ms_carries_on(link, snr):
+@pytest.mark.parametrize("gap", [20, 30, 40, 50, 60])
+def test_a_lost_20_ms_carries_on(link, snr, gap):
+    """A note keeps its waveform. A close chord, which 21 ms cannot resolve, keeps its level."""
+    note = sum(sine(220 * partial, 0.3 / partial, 2) for partial in range(1, 6))
     chord = sum(sine(hertz, 0.2, 2) for hertz in (196, 247, 294, 1_175))
-    out = link(chord).decode(PACKET // 15 == 40)
-    third_quarter = slice(600 * 64 + 480, 600 * 64 + 720)
-    assert snr(chord[third_quarter], out[third_quarter]) > 15
+    lost, third_quarter = PACKET // 15 == gap, slice(960 * gap + 480, 960 * gap + 720)
+    assert snr(note[third_quarter], link(note).decode(lost)[third_quarter]) > 15
+    ratio = link(chord).decode(lost)[third_quarter].std() / chord[third_quarter].std()
+    assert 1 / THREE_DB < ratio < THREE_DB
 
 
 def test_a_long_gap_fades_to_silence_and_heals(link, snr):

@@ -43,6 +43,7 @@ TINY = 2.0**-60  # smaller state is flushed to zero, before it turns denormal
 SIGN_WORDS = 2 + (ORDER + TAPS - 1) // FRAME
 REFIT = 4  # frames that the poles are held, unless an anchor comes first
 NEAR = FRAME - ORDER  # long taps that reach from one half of a frame into the other
+RECENT = 16  # frames whose excitation bounds that of a guess
 GROUP = 16  # long taps that adapt at a time
 
 PREDICTOR = record(
@@ -120,7 +121,10 @@ def _long_sum(predictor: Record, now: int, first: int, end: int) -> Vector:
 
 @kernel
 def imitate(predictor: Record, output: Vector) -> None:
-    """The inverse of `reconstruct`: find the excitation that gives this frame, and keep both."""
+    """The inverse of `reconstruct`: find the excitation that gives this frame, and keep both.
+
+    The long filter's inverse may be unstable, so the excitation is held to its recent size.
+    """
     now = predictor.now
     store(predictor.output, 0, load(predictor.output, FRAME, ORDER))
     store(predictor.output, ORDER, output)
@@ -129,10 +133,13 @@ def imitate(predictor: Record, output: Vector) -> None:
         unexplained -= (
             load(predictor.output, ORDER - 1 - m, FRAME) * predictor.coefficients[PAD + m]
         )
+    most = np.float32(0)
+    for back in range(1, RECENT + 1):
+        most = max(most, total(abs(load(predictor.excitation, now - back * FRAME, FRAME))))
     for _ in range(2):  # the frame's second half hears its first
         excitation = unexplained - _long_sum(predictor, now, 0, NEAR)
-        usable = where(abs(excitation) < RUNAWAY, excitation, 0)
-        store(predictor.excitation, now, where(abs(usable) < TINY, 0, usable))
+        excitation *= min(most / (total(abs(excitation)) + np.float32(TINY)), np.float32(1))
+        store(predictor.excitation, now, where(abs(excitation) < TINY, 0, excitation))
 
 
 @inline

@@ -13,6 +13,7 @@ from rtvq.native.memory import Record, Scalar, record
 from rtvq.native.vector import (
     Vector,
     convert,
+    greatest,
     join,
     load,
     ramp,
@@ -26,8 +27,6 @@ from rtvq.native.vector import (
 LENGTH = 768  # taps
 MEMORY = 1024  # samples that they are fitted to; a power of two
 BLEND = 2  # frames in which the guess gives way to the stream again
-DITHER = 2.0**-10
-"""Of the mean magnitude. Fitted to a purer signal, taps are so large that rounding blows them up."""
 _LAST = FRAME - 1
 
 HISTORY = record(
@@ -43,6 +42,7 @@ GUESS = record(
     trail=(np.float32, LENGTH + FRAME),  # the latest samples, then the frame in hand
     cross=np.float32,  # the sums that give the next reflection coefficient
     energy=np.float32,
+    peak=np.float32,  # of the history; the guess is turned down if it swells past that
     order=np.int32,
     gap=np.int32,  # frames lost in a row
     blending=np.int32,  # frames to go
@@ -55,26 +55,20 @@ def remember(history: Record, samples: Vector) -> None:
     history.now = (history.now + FRAME) & (MEMORY - 1)
 
 
-@inline
-def _noise(at: int) -> Vector:
-    """White, from -1 to 1, and the same in every fit: a cubic that wraps."""
-    n = ramp(FRAME) + at
-    return convert(n * n * n * 1_103_515_245, np.float32) * 2.0**-31
-
-
 @kernel
 def begin(guess: Record, history: Record) -> None:
     """Start a fit, at order 0."""
-    size = np.float32(TINY)
+    size = guess.peak = np.float32(TINY)
     for at in range(0, MEMORY, FRAME):
-        size += total(abs(load(history.samples, at, FRAME)))
+        magnitudes = abs(load(history.samples, at, FRAME))
+        size, guess.peak = size + total(magnitudes), max(guess.peak, greatest(magnitudes))
     for at in range(0, MEMORY, FRAME):
         samples = load(history.samples, (history.now + at) & (MEMORY - 1), FRAME)
         if at >= MEMORY - LENGTH:
             store(guess.trail, at - (MEMORY - LENGTH), samples)
-        dithered = samples / size + _noise(at) * (DITHER / MEMORY)
-        store(guess.forward, at, dithered)
-        store(guess.backward, at, dithered)
+        # The offset keeps the errors of an exactly predictable signal from turning denormal.
+        store(guess.forward, at, samples / size + 2.0**-30)
+        store(guess.backward, at, samples / size + 2.0**-30)
     guess.polynomial[:] = 0
     guess.polynomial[FRAME] = -1
     guess.order = 0
@@ -85,7 +79,7 @@ def begin(guess: Record, history: Record) -> None:
 def _sweep(guess: Record, reflection: Scalar) -> None:
     """Take the errors through one stage of the lattice, and sum for the next.
 
-    A block counts by its place, and not at all if it starts before the next order.
+    Blocks are weighted by a parabola, since hard edges would split a tone into several.
     """
     cross = energy = earlier = zeros(FRAME)
     for at in range(guess.order & -FRAME, MEMORY, FRAME):
@@ -95,7 +89,7 @@ def _sweep(guess: Record, reflection: Scalar) -> None:
         backward, earlier = window(join(earlier, later), _LAST, FRAME), later
         store(guess.forward, at, forward)
         store(guess.backward, at, backward)
-        weight = np.float32((at + FRAME) * (at > guess.order))
+        weight = np.float32((at > guess.order) * (at + FRAME) * (MEMORY - at))
         cross += forward * backward * weight
         energy += (forward * forward + backward * backward) * weight
     guess.cross, guess.energy = total(cross), total(energy)
@@ -130,10 +124,12 @@ def extrapolate(guess: Record) -> Vector:
         for at in range(first, LENGTH, FRAME):
             terms += load(guess.taps, at, FRAME) * load(guess.trail, n + at, FRAME)
         sample = total(terms)
-        guess.trail[LENGTH + n] = sample if TINY < abs(sample) < 8 else 0
+        guess.trail[LENGTH + n] = sample if TINY < abs(sample) < 1 / TINY else 0
+    frame = load(guess.trail, LENGTH, FRAME)
+    gain = guess.peak / max(greatest(abs(frame)), guess.peak)
     for at in range(0, LENGTH, FRAME):
-        store(guess.trail, at, load(guess.trail, at + FRAME, FRAME))
-    return load(guess.trail, LENGTH, FRAME)
+        store(guess.trail, at, load(guess.trail, at + FRAME, FRAME) * gain)
+    return frame * (convert(ramp(FRAME) + 1, np.float32) * (1 / FRAME) * (gain - 1) + 1)
 
 
 @inline
