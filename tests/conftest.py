@@ -77,8 +77,8 @@ def snr():
 def through_codec():
     """Gives what the library makes of some audio."""
 
-    def code(fmt, pcm):
-        encoder = rtvq.Encoder(fmt)
+    def code(fmt, pcm, effort="default"):
+        encoder = rtvq.Encoder(fmt, effort)
         return rtvq.Decoder(fmt).decode(encoder.encode(pcm) + encoder.flush())[: len(pcm)]
 
     return code

@@ -36,7 +36,7 @@ _PATH = record(
     delays=np.intp,  # float64 delays, each for a SLOT, and negative for a loss; it repeats
     slots=np.int64,
     origin=np.float64,
-    latest=np.float64,  # so that packets keep their order
+    latest=(np.float64, _PORTS),  # so that packets to or from each other end keep their order
     reorders=np.bool_,
     doubles=np.bool_,
     packets=np.int64,
@@ -76,7 +76,7 @@ def _swap(network: Record, first: int, second: int) -> None:
 
 
 @kernel
-def _travel(path: Record, now: float, size: int) -> float:
+def _travel(path: Record, now: float, size: int, other: int, reorders: bool) -> float:
     """When a packet comes out of the path, or a negative number if it does not."""
     path.packets, path.bytes, path.largest = (
         path.packets + 1,
@@ -88,8 +88,8 @@ def _travel(path: Record, now: float, size: int) -> float:
     ]
     if delay < 0 or now < 0:
         return -1.0
-    path.latest = now + delay if path.reorders else max(now + delay, path.latest + 1e-9)
-    return float(path.latest)
+    path.latest[other] = now + delay if reorders else max(now + delay, path.latest[other] + 1e-9)
+    return float(path.latest[other])
 
 
 def _send(handle: int, data: int, size: int, _flags: int, address: int, _size: int) -> int:
@@ -99,9 +99,11 @@ def _send(handle: int, data: int, size: int, _flags: int, address: int, _size: i
     logged.length, logged.source, logged.target = size, port.number, target
     copy_bytes(pointer(logged.octets, 0), data, size)
     network.sent += 1
-    due = _travel(port.up, array_at(network.time, 1, np.float64)[0], size)
-    due = _travel(network.ports[target].down, due, size) if due >= 0 else due
-    for copy in range(1 + (port.up.doubles or network.ports[target].down.doubles)):
+    down = network.ports[target].down
+    reorders = port.up.reorders or down.reorders
+    due = _travel(port.up, array_at(network.time, 1, np.float64)[0], size, target, reorders)
+    due = _travel(down, due, size, port.number, reorders) if due >= 0 else due
+    for copy in range(1 + (port.up.doubles or down.doubles)):
         if due < 0 or network.count == _IN_FLIGHT:
             break
         at, packet = network.count, network.packets[network.heap[network.count]]

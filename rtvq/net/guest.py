@@ -32,6 +32,7 @@ class Guest(Member):
         super().__init__(board, key, name, fmt, band)
         self.card, self._address = self.card._replace(echoes=echoes), address
         self._line: Line | None = None
+        self._former: Connection | None = None  # it carries the sound until the new one answers
         self._greeting: Greeting | None = None  # the one to repeat, during a handshake
         self._greeted = self._began = self._updated = -LOST_AFTER
         self._cards: tuple[Card, ...] = ()
@@ -58,7 +59,7 @@ class Guest(Member):
             self._hang_up()
         if now >= self._updated + REPORTING - HURRY / 2:
             self._update(now)
-        if line := self._line:
+        if (line := self._line) and line.state:
             self._fetch(line, self._cards if self.band.listens else (), now)
             if now >= line.reported + REPORTING - HURRY / 2:
                 self._tell(line, line.report(self.board.now(), [self.card], self.band.wishes()))
@@ -73,8 +74,9 @@ class Guest(Member):
         match self._read(line, data, arrived):
             case State() if line.state:
                 if is_first:
-                    self._greeting, line.reported = None, -REPORTING
+                    self._greeting, self._updated = None, -REPORTING
                     line.connection.state.listens = True
+                    self._drop_former()
                 if line.state.cards:  # until this end has been let in, it is told of nobody
                     self._cards, self._updated = line.state.cards[:MOST_PLAYERS], -REPORTING
             case Bye.BAD_FORMAT:
@@ -96,9 +98,10 @@ class Guest(Member):
         if reply.step == Step.WELCOME and ours.step == Step.HELLO:
             self._greeting = ours._replace(step=Step.JOIN, host_nonce=reply.host_nonce)
             self._greeted, self._began = -_REPEAT, now
-            if self._line:
+            if self._line and self._line.state:
+                self._former = self._line.connection
+            elif self._line:
                 self.board.disconnect(self._line.connection)
-            self.board.route({})  # a host that has started again gives the same tags to others
             number, to_host, to_guest = keys.derive(self.key, reply)
             self._line = Line(Connection(number, to_host, to_guest, self._address, now))
             self.board.connect(self._line.connection)
@@ -116,14 +119,22 @@ class Guest(Member):
             self._greeted = now
             self.board.greet(self._greeting.seal(self.key), self._address)
 
+    def _drop_former(self) -> None:
+        if self._former:
+            self.board.disconnect(self._former)
+        self._former = None
+
     def _hang_up(self) -> None:
+        self._drop_former()
         if self._line:
             self.board.disconnect(self._line.connection)
         self._line, self._cards, self._updated = None, (), -REPORTING
 
     def _update(self, now: float) -> None:
         self._updated, line = now, self._line
-        is_current = bool(line and line.state and line.state.cards)
+        # A host that has started again gives the same tags to others. It sends no sound until it
+        # has this end's card, which is told only after this.
+        is_current = line and (line.state is None or line.state.cards)
         own = [card for card in self._cards if card.identity == self.card.identity]
         heard = own if self.card.echoes else [card for card in self._cards if card not in own]
         routes = self.band.update(heard, self._shelf, self.round_trip, now)

@@ -21,7 +21,8 @@ _WELCOME_LASTS = 10  # seconds
 
 class _Guest:
     def __init__(self, line: Line) -> None:
-        self.line = line
+        self.line, self.joined = line, float(line.connection.state.heard)
+        self.former: Connection | None = None  # the one before, for packets on their way
         self.card: Card | None = None
         """With its tag and a name of its own, once its format has been accepted."""
 
@@ -53,6 +54,8 @@ class Host(Member):
                 if isinstance(message, Bye):
                     self._drop(identity)
         for identity, guest in list(self._guests.items()):
+            if now > guest.joined + LOST_AFTER:
+                self._drop_former(guest)
             if guest.line.silence(now) > GONE_AFTER:
                 self._drop(identity)
             elif guest.card is None and identity in self._guests:
@@ -108,8 +111,9 @@ class Host(Member):
         number, to_host, to_guest = keys.derive(self.key, greeting)
         line = Line(Connection(number, to_guest, to_host, address, now))
         if guest := self._guests.get(greeting.identity):
-            self.board.disconnect(guest.line.connection)
-            guest.line = line
+            self._drop_former(guest)
+            guest.former, guest.line, guest.joined = guest.line.connection, line, now
+            guest.former.state.listens = False
             self._open(guest)
         else:
             self._guests[greeting.identity] = _Guest(line)
@@ -130,9 +134,11 @@ class Host(Member):
             self._tell(guest.line, Bye.BAD_FORMAT)
             self._drop(identity)
             return
-        for other, earlier in list(self._guests.items()):  # the same player, started again
-            is_namesake = earlier.card and earlier.card.name == card.name
-            if is_namesake and earlier.line.silence(now) > 2 * REPORTING:
+        for other, earlier in list(self._guests.items()):
+            silence = earlier.line.silence(now)
+            if earlier.card and earlier.card.name == card.name and silence > now - guest.joined:
+                if silence < 2 * REPORTING:
+                    return  # until it is clear whether this is the same player, started again
                 self._drop(other)
         cards = self._cards(everyone=True)
         tag = next(tag for tag in self._tags if all(tag != other.tag for other in cards))
@@ -150,8 +156,14 @@ class Host(Member):
             state.tag = card.tag
 
     def _drop(self, identity: bytes) -> None:
-        self.board.disconnect(self._guests.pop(identity).line.connection)
-        self._has_news = True
+        guest, self._has_news = self._guests.pop(identity), True
+        self._drop_former(guest)
+        self.board.disconnect(guest.line.connection)
+
+    def _drop_former(self, guest: _Guest) -> None:
+        if guest.former:
+            self.board.disconnect(guest.former)
+        guest.former = None
 
     def _cards(self, everyone: bool = False) -> list[Card]:
         """Those who only measure their own echo are nobody else's business."""

@@ -49,6 +49,15 @@ def delay(listener, sender, pcm=NOISE):
     return (listener.device.loop.samples - 4_800 - found + offset + 9_600) % len(pcm) - 9_600
 
 
+def likeness(sent, heard):
+    """The SNR in dB of `heard` against the loop `sent`, at the best delay, whole or not."""
+    found = np.argmax(signal.correlate(np.tile(sent, 2), heard, "valid"))
+    places = found + np.arange(len(heard))[:, None] + np.arange(-12, 13)
+    rows = sent[places % len(sent)]
+    error = heard - rows @ np.linalg.lstsq(rows, heard)[0]
+    return 20 * np.log10(heard.std() / error.std())
+
+
 def stall(seconds, then=40):
     """A trace that holds every packet for so long, and then lets them all through."""
     return np.maximum(seconds - np.arange(0, seconds + then, SLOT), 0)

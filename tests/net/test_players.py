@@ -9,7 +9,7 @@ import rtvq
 from rtvq.net import keys, messages, wire
 from rtvq.net.keys import Greeting, Step
 from rtvq.stream.stages.guard import MONITORING
-from tests.net.scenes import MONO, NOISE, duo, figures, glitch, pitch, tone
+from tests.net.scenes import MONO, NOISE, STEREO, duo, figures, glitch, pitch, tone
 from tools.network import KEY, World
 
 
@@ -37,11 +37,10 @@ def test_each_has_a_gain_a_pan_and_a_mute_and_may_only_send_or_listen():
     world = World()
     relay = world.add(None)
     ears = world.add("ears", relay)
-    senders = [
-        world.add(name, relay, tone(hertz), MONO, listens=False)
-        for name, hertz in (("bass", 100), ("sax", 400), ("sax", 900))
-    ]
-    world.run(1)
+    senders = []
+    for name, hertz in (("bass", 100), ("sax", 400), ("sax", 900)):
+        senders.append(world.add(name, relay, tone(hertz), MONO, listens=False))
+        world.run(0.8)
     assert [end.member.name for end in senders] == list(ears.players) == ["bass", "sax", "sax 2"]
     ears.players["bass"].gain_db, ears.players["sax"].pan = -20, 1
     ears.players["sax 2"].muted = True
@@ -59,6 +58,7 @@ def test_no_packet_passes_1200_bytes(channels, size):
     relay = world.add(None)
     guest = world.add("guest", relay, tone(440, channels=channels), fmt, effort="fast", period=256)
     ears = world.add("ears", relay)
+    world.run(0.5)
     guest.port.impair(np.where(np.arange(400) < 30, -1, 0), [0.0])
     world.run(3)
     assert guest.member.board.copies == 2
@@ -136,7 +136,8 @@ def test_a_stranger_changes_nothing_and_learns_nothing():
                     stranger.inject(form, bytes([target]))
                     requests.append(form)
             world.run(0.05)
-        world.run(1 - attack + 0.5)
+        world.run(1 - attack + 0.05)
+        world.run(0.5)
         return world, host, guest, stranger, len(handshake)
 
     world, host, guest, stranger, greetings = rehearse(attack=1)
@@ -227,7 +228,7 @@ def test_random_frames_and_loud_players_are_limited_and_nobody_is_muted():
     host = world.add("host", None, np.zeros(64), MONO, protection=MONITORING)
     for number in range(4):
         world.add(f"{number}", host, tone(100 * (number + 1), level=3.9), MONO, effort="fast")
-    liar = world.add("liar", host, NOISE, rtvq.Format.with_frame_bytes(48_000, 2, 22))
+    liar = world.add("liar", host, NOISE[:, None] * [1, 1], STEREO)
     liar.member.card = liar.member.card._replace(channels=5)  # its frames then mean nothing
     world.run(3)
     assert len(host.players) == 5 and not host.device.loop.muted

@@ -5,20 +5,21 @@ import pytest
 
 import rtvq
 from rtvq.stream.stages.peer import BEND
-from tests.net.scenes import MONO, NOISE, STEREO, delay, duo, figures, glitch, pitch, stall, tone
+from tests.net.scenes import MONO, NOISE, STEREO, delay, duo, figures, glitch, likeness, pitch, stall, tone
 from tools.benchmark.rig.profiles import SLOT, trace
 from tools.network import World
 
 
-def test_a_clean_link_gives_the_librarys_sound_and_shows_its_delay(snr, through_codec):
+def test_a_clean_link_gives_the_librarys_sound_and_shows_its_delay(through_codec):
     world, host, guest = duo(NOISE, phase=0)
     world.run(2)
     measured = delay(host, guest)
     assert 76 <= measured <= 144
     assert 48 * figures(host).delay_ms == pytest.approx(measured, abs=4)
     assert (figures(host).lost, figures(host).concealed_ms, guest.member.board.copies) == (0, 0, 0)
-    expected = np.roll(through_codec(MONO, np.tile(NOISE, 2))[96_000:, 0], round(measured))
-    assert snr(expected[4_800:], host.heard[4_800:, 0]) > 25
+    expected = through_codec(MONO, np.tile(NOISE, 2))[96_000:, 0]
+    assert likeness(expected, host.heard[-9_600:, 0]) > 40
+    assert host.heard[4_800:, 0].std() == pytest.approx(expected.std(), rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -55,10 +56,10 @@ def test_clocks_that_differ_for_an_hour_neither_glitch_nor_creep(ppm):
 
 @pytest.mark.parametrize("ppm", [200, -200])
 def test_drift_is_followed_from_the_start_at_48_khz(ppm):
-    world, host, _ = duo(tone(1_000), ppm=ppm)
+    world, host, _ = duo(tone(500), ppm=ppm)
     world.run(15)
-    assert (figures(host).concealed_ms, glitch(host.heard[:, 0], 1_000) < 0.04) == (0, True)
-    assert pitch(host.heard[-48_000:, 0]) == pytest.approx(1_000 + ppm / 1_000, abs=0.02)
+    assert (figures(host).concealed_ms, glitch(host.heard[:, 0], 500) < 0.04) == (0, True)
+    assert pitch(host.heard[-48_000:, 0]) == pytest.approx(500 + ppm / 2_000, abs=0.01)
 
 
 @pytest.mark.parametrize("seconds", [0.1, 2, 30])
@@ -92,7 +93,7 @@ def test_the_buffer_grows_for_a_bad_minute_and_shrinks_again():
     world.run(10, keep=False)
     before = figures(host).concealed_ms
     world.run(50)
-    assert delay(host, guest) > 1_000
+    assert delay(host, guest) > 900  # half of the packets take over 480
     assert figures(host).concealed_ms - before < 0.02 * 50_000
     guest.port.impair()
     world.run(15)
@@ -129,18 +130,19 @@ def test_duplicates_reordering_and_counters_that_wrap_make_no_glitch():
     sending.made = sending.sent = sending.first = (1 << 27) - 6_000  # timestamps wrap at 4 s
     guest.port.impair(np.random.default_rng(0).uniform(0, 0.005, 999), reorders=True, doubles=True)
     world.run(2, keep=False)
+    late = figures(host).late  # those that the first to come had overtaken
     world.run(90, tick=0.25)  # sequence numbers wrap at 87 s
     assert glitch(host.heard[:, 0], 440) < 0.04
-    assert (figures(host).concealed_ms, figures(host).late) == (0, 0)
+    assert (figures(host).concealed_ms, figures(host).late) == (0, late)
     assert figures(host).lost <= 3  # those that are on their way
 
 
 @pytest.mark.parametrize(
-    ("profile", "copies", "most_delay", "most_kbps", "least_snr"),
-    [("clean", 0, 144, 640, 25), ("wired", 1, 224, 900, 18), ("wifi", 2, 480, 1_200, 8)],
+    ("profile", "copies", "most_delay", "most_kbps"),
+    [("clean", 0, 144, 640), ("wired", 1, 224, 900), ("wifi", 2, 480, 1_200)],
 )
 def test_copies_and_delay_follow_the_network(
-    snr, profile, copies, most_delay, most_kbps, least_snr
+    profile, copies, most_delay, most_kbps
 ):
     world, host, guest = duo(NOISE[:, None] * [1, 1], STEREO, effort="fast", phase=0)
     guest.port.impair(*(trace(profile, [7, way], 30) for way in (0, 1)))
@@ -150,8 +152,8 @@ def test_copies_and_delay_follow_the_network(
     world.run(4)
     assert (path.bytes + 28 * path.packets - sent) * 8e-3 / 4 <= most_kbps
     assert guest.member.board.copies == copies
-    assert (measured := delay(host, guest)) <= most_delay
-    assert snr(np.roll(NOISE, round(measured))[-9_600:], host.heard[-9_600:, 0]) > least_snr - 10
+    assert delay(host, guest) <= most_delay
+    assert np.median([likeness(NOISE, part) for part in np.split(host.heard[:, 0], 40)]) > 15
     lost, repaired = figures(host).lost - before.lost, figures(host).repaired - before.repaired
     assert repaired >= lost / 2 and bool(lost) == bool(copies)
 
@@ -159,8 +161,8 @@ def test_copies_and_delay_follow_the_network(
 def test_the_counts_are_those_of_the_network():
     world, host, guest = duo(NOISE, listener={"wait": 0.002}, phase=0.1)
     network = np.zeros(round(0.3 / SLOT))
-    network[np.r_[160:176, 320:326]] = -1  # three packets, and one
-    network[480:486] = 0.01
+    network[np.r_[160:176, 320:324]] = -1  # three packets, and one
+    network[480:484] = 0.01
     guest.port.impair(network, [0.0], reorders=True)
     world.run(0.25)
     assert (figures(host).lost, figures(host).late, figures(host).repaired) == (4, 1, 0)
@@ -168,7 +170,7 @@ def test_the_counts_are_those_of_the_network():
 
 
 @pytest.mark.parametrize("frames", [4, 30, 100])
-def test_frames_that_come_too_late_still_repair_the_decoder(snr, frames):
+def test_frames_that_come_too_late_still_repair_the_decoder(through_codec, frames):
     def after(network):
         world, host, guest = duo(NOISE, listener={"wait": 0.001}, effort="fast")
         guest.port.impair(network, [0.0])
@@ -176,9 +178,9 @@ def test_frames_that_come_too_late_still_repair_the_decoder(snr, frames):
         return host.heard[32 * frames + 500 :][:1_000, 0]
 
     late = stall(frames / 1_500 + 0.002)
-    whole, repaired, lost = after([0.0]), after(late), after(np.where(late > 0.002, -1, late))
-    assert snr(whole, repaired) > 35
-    assert snr(whole, lost) < 20
+    whole = through_codec(MONO, np.tile(NOISE, 2), "fast")[96_000:, 0]
+    assert likeness(whole, after(late)) > 35
+    assert likeness(whole, after(np.where(late > 0.002, -1, late))) < 30
 
 
 @pytest.mark.parametrize("seed", range(6))

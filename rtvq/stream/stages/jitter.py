@@ -41,6 +41,7 @@ JITTER = record(
     first_frame=np.int64,
     packets=np.int64,
     errors=np.float64,  # their sum, each clipped
+    near=np.int64,  # how many needed no clipping
     lowest=np.float64,
     highest=np.float64,
     last=np.float64,  # the highest of any frame that was new, with those from copies
@@ -70,9 +71,10 @@ def note_packet(jitter: Record, arrival: float, transit: float, frame: int) -> N
         _close_block(jitter, arrival)
     error, small = transit - base_at(jitter, arrival), _SMALL * jitter.rate
     if jitter.packets == 0:
-        jitter.opened, jitter.first_frame = arrival, frame
+        jitter.opened, jitter.first_frame, jitter.near = arrival, frame, 0
         jitter.errors, jitter.last, jitter.lowest, jitter.highest = 0, error, error, error
     jitter.packets += 1
+    jitter.near += abs(error) < small
     jitter.errors += min(max(error, -small), small)
     jitter.lowest, jitter.highest = min(jitter.lowest, error), max(jitter.highest, error)
 
@@ -94,6 +96,7 @@ def _close_block(jitter: Record, now: float) -> None:
         error *= 0.125
     else:
         jitter.usual += _PULL * error
+        error *= jitter.near / jitter.packets  # or heavy jitter would set the loop swinging
     jitter.drift += _LEARNING * error / (BLOCK * jitter.rate)
     jitter.drift = min(max(jitter.drift, -_MOST_DRIFT), _MOST_DRIFT)
     jitter.latest[jitter.blocks % BLOCKS] = jitter.last
@@ -110,17 +113,25 @@ def _highest_but(values: Array, ignored: int) -> float:
     return found
 
 
-@inline
-def _choose_wait(jitter: Record) -> None:
-    """Wait for nearly every frame, up to PLAYABLE_WAIT; and past that, only for the usual ones."""
-    usual = 0.0  # three in four of the recent blocks were at least so late
+@kernel
+def _recent(jitter: Record, count: int) -> float:
+    """The most that `count` of the recent blocks were all late by."""
+    found = 0.0
     for back in range(1, RECENT + 1):
         value, as_late = jitter.latest[(jitter.blocks - back) % BLOCKS], 0
         for other in range(1, RECENT + 1):
             as_late += jitter.latest[(jitter.blocks - other) % BLOCKS] >= value
-        if 4 * as_late >= 3 * RECENT:
-            usual = max(usual, value)
-    usual *= usual > 1.3 * PLAYABLE_WAIT * jitter.rate  # a little more would mend little
+        if as_late >= count:
+            found = max(found, value)
+    return found
+
+
+@inline
+def _choose_wait(jitter: Record) -> None:
+    """Wait for nearly every frame, up to PLAYABLE_WAIT; and past that, only for the usual ones."""
+    # A little more than PLAYABLE_WAIT would mend little.
+    is_usual = _recent(jitter, 3 * RECENT // 4) > 1.3 * PLAYABLE_WAIT * jitter.rate
+    usual = _recent(jitter, RECENT // 4) if is_usual else 0.0
     jitter.floor_age += 1
     if usual > jitter.floor or jitter.floor_age > BLOCKS // 2:
         jitter.floor, jitter.floor_age = usual, 0

@@ -23,6 +23,7 @@ from rtvq.stream.stages.source import MOMENT, SOURCE, conceal
 
 BEND = 2 ** (2.9 / 1200) - 1  # the most that the pitch is changed to move the delay: under 3 cents
 SETTLING = 0.4  # seconds: the time constant in which a small error of delay goes
+NEAR = 1.5 * FRAME  # samples of error that are not worth a jump, even in a gap
 FAR = 0.01  # seconds of error that are worth a gap of their own
 HORIZON = 6.0  # seconds of arrivals that are taken in ahead of the output, which a recorder lags
 REPAIRABLE = 192  # frames that the second decoder may fall behind
@@ -76,6 +77,7 @@ PEER = record(
     started=np.bool_,
     delay=np.float64,  # samples from a frame's usual arrival to its output
     error=np.float64,  # the sender's samples by which that is too long
+    slack=np.float64,  # those by which it may be too short, and still be left to the resampler
     # Numbers of frames.
     due=np.int64,
     played=np.int64,  # the one after the last that was decoded
@@ -175,6 +177,7 @@ def _steer(peer: Record, source: Record, moment: Record) -> None:
         base -= timing.step
     peer.delay = moment.samples - position / peer.ratio - base
     wanted = peer.fixed_wait if peer.fixed_wait >= 0 else timing.wait
+    peer.slack = NEAR if peer.is_recording else min(max(wanted * peer.ratio, 2), NEAR)
     if not peer.is_recording:  # a frame is needed when the callback that reaches it begins
         wanted += moment.period - 1 + ahead / peer.ratio
     peer.error = (peer.delay - wanted) * peer.ratio
@@ -193,6 +196,8 @@ def _play(peer: Record, source: Record, moment: Record) -> None:
     if peer.is_forked:
         peer.is_better |= holding
         _catch_up(peer, source, moment)
+        is_needless = playable and peer.exact == peer.due and not peer.is_better
+        peer.is_forked = not is_needless and peer.due - peer.exact <= REPAIRABLE
     if peer.is_forked and peer.is_better and peer.exact == peer.due and playable:
         _cross(peer, source, moment)
     elif playable:
@@ -214,7 +219,8 @@ def _jump(peer: Record, source: Record) -> bool:
         return False
     in_gap = gap_of(source.decoder) > 0 or peer.bridge > 0
     frames = int(peer.error / FRAME + (0.5 if peer.error > 0 else -0.5))
-    if abs(peer.error) < (1.5 * FRAME if in_gap else FAR * peer.jitter.rate * peer.ratio):
+    far = FAR * peer.jitter.rate * peer.ratio
+    if -peer.slack < peer.error < NEAR if in_gap else abs(peer.error) < far:
         return False
     if frames > 0:
         # Unless the second decoder can follow, the first must hear of it as a long gap.
@@ -225,7 +231,7 @@ def _jump(peer: Record, source: Record) -> bool:
         frames = max(frames, unheard - peer.due)
     peer.due += frames
     peer.error -= frames * FRAME
-    if peer.error <= -1.5 * FRAME:
+    if peer.error <= -peer.slack:
         peer.error += FRAME
         return True
     return False
@@ -251,9 +257,6 @@ def _catch_up(peer: Record, source: Record, moment: Record) -> None:
             break
         moment.spare -= _DECODING * source.channels
         peer.exact += 1
-    is_level = peer.exact == peer.due == peer.played
-    if peer.due - peer.exact > REPAIRABLE or (is_level and not peer.is_better):
-        peer.is_forked = False
 
 
 @inline
