@@ -10,7 +10,7 @@ from rtvq.stream.options import MAX_GAIN_DB
 from rtvq.stream.station import Station
 from rtvq.stream.statistics import Statistics
 
-TICK, SLOW_TICK = 0.1, 0.25  # seconds between two looks at the figures: with keys, and without
+TICK, SLOW_TICK = 0.1, 0.5  # seconds between two looks at the figures: with keys, and without
 DEAF = 2.0  # seconds of nothing but zeros that earn a warning
 STEP_DB = 2
 _VOLUME_KEYS = {"+": STEP_DB, "=": STEP_DB, "-": -STEP_DB}
