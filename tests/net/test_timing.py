@@ -5,7 +5,19 @@ import pytest
 
 import rtvq
 from rtvq.stream.stages.peer import BEND
-from tests.net.scenes import MONO, NOISE, STEREO, delay, duo, figures, glitch, likeness, pitch, stall, tone
+from tests.net.scenes import (
+    MONO,
+    NOISE,
+    STEREO,
+    delay,
+    duo,
+    figures,
+    glitch,
+    likeness,
+    pitch,
+    stall,
+    tone,
+)
 from tools.benchmark.rig.profiles import SLOT, trace
 from tools.network import World
 
@@ -141,9 +153,7 @@ def test_duplicates_reordering_and_counters_that_wrap_make_no_glitch():
     ("profile", "copies", "most_delay", "most_kbps"),
     [("clean", 0, 144, 640), ("wired", 1, 224, 900), ("wifi", 2, 480, 1_200)],
 )
-def test_copies_and_delay_follow_the_network(
-    profile, copies, most_delay, most_kbps
-):
+def test_copies_and_delay_follow_the_network(profile, copies, most_delay, most_kbps):
     world, host, guest = duo(NOISE[:, None] * [1, 1], STEREO, effort="fast", phase=0)
     guest.port.impair(*(trace(profile, [7, way], 30) for way in (0, 1)))
     world.run(18, keep=False)

@@ -63,8 +63,11 @@ def _close_all(sounddevice: Any) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     for stream in list(_open_streams):
         stream.close()
-    if _open_streams:  # one waits for a server that has died
+    if _open_streams:  # one waits for a server that has died, or that is slow to answer
         atexit.unregister(sounddevice._exit_handler)
+        # The server may still call, so neither the library nor a loop may go with Python.
+        ctypes.CDLL(sounddevice._libname)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(set(_open_streams)))
 
 
 def name_client(name: str) -> None:
