@@ -56,7 +56,7 @@ def test_a_lost_20_ms_carries_on(link, snr, gap):
     """A note keeps its waveform. A close chord, which 21 ms cannot resolve, keeps its level."""
     note = sum(sine(220 * partial, 0.3 / partial, 2) for partial in range(1, 6))
     chord = sum(sine(hertz, 0.2, 2) for hertz in (196, 247, 294, 1_175))
-    lost, third_quarter = PACKET // 15 == gap, slice(960 * gap + 480, 960 * gap + 720)
+    lost, third_quarter = gap == PACKET // 15, slice(960 * gap + 480, 960 * gap + 720)
     assert snr(note[third_quarter], link(note).decode(lost)[third_quarter]) > 15
     ratio = link(chord).decode(lost)[third_quarter].std() / chord[third_quarter].std()
     assert 1 / THREE_DB < ratio < THREE_DB
