@@ -15,8 +15,14 @@ QUIETEST = 10 ** (-55 / 20)  # RMS; quieter stretches are pauses, and are not ma
 
 
 class Material:
-    def __init__(self, folder: Path) -> None:
-        self._clips = [(clip.pcm, clip.pcm.std()) for clip in load_clips(folder, 3600)]
+    """`held_back` takes only every fourth clip if it is true, and only the others if false."""
+
+    def __init__(self, folder: Path, held_back: bool | None = None) -> None:
+        self._clips = [
+            (clip.pcm, clip.pcm.std())
+            for number, clip in enumerate(load_clips(folder, 3600))
+            if held_back in (None, number % 4 == 2)
+        ]
 
     def draw(self, rng: np.random.Generator, length: int, channels: int) -> NDArray[np.float32]:
         """`(length, channels)` at 48 kHz, rounded to 16 bits."""

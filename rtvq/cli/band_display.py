@@ -95,6 +95,8 @@ class BandDisplay:
         return json.dumps(_plain(line) | {"players": [_plain(each) for each in players]})
 
     def _line(self) -> str:
+        if self._link and not self._link.connected:
+            return f"{self._second} s: not connected"
         parts = []
         for player in self._end.players.values():
             it = player.figures()

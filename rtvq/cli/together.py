@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rtvq.cli import options, sound
 from rtvq.cli.exits import FAILED, say
+from rtvq.errors import RtvqError
 from rtvq.net.limits import CHANNEL_BYTES, MOST_BUFFER, MOST_NAME_BYTES
 
 if TYPE_CHECKING:
@@ -43,8 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def make_link(args: argparse.Namespace, **where: Any) -> "Link":
     from rtvq.net.keys import find_key
+    from rtvq.net.messages import check_name
 
     find_key(args.key)
+    if args.name is not None:
+        check_name(args.name)
+    if args.monitor and (args.no_capture or args.no_playback):
+        raise RtvqError("--monitor needs both an input and an output")
     capture, playback, fmt = not args.no_capture, not args.no_playback, None
     if capture or playback:
         fmt = options.format_from(
@@ -76,6 +82,7 @@ def play(args: argparse.Namespace, link: "Link") -> int:
     interactive, was_connected = sys.stdout.isatty() and not args.json, False
     display = BandDisplay(link, args.json)
     with link, contextlib.suppress(KeyboardInterrupt):
+        was_connected = link.connected
         invite(link, args.json)
         if link.route.input and link.route.output:
             say("use headphones: the others would hear themselves through your microphone")

@@ -6,7 +6,7 @@ import numpy as np
 
 from rtvq.codec.core import layout
 from rtvq.codec.core.layout import GRID, ORDER
-from rtvq.codec.core.tables import NORM, TABLES
+from rtvq.codec.core.tables import SCALE, TABLES
 from rtvq.codec.decode.loop import DECODER, NO_BYTES, decode_frames
 from rtvq.codec.encode.effort import EFFORTS, Effort, check_effort
 from rtvq.codec.encode.loop import ENCODER, encode_frames
@@ -41,9 +41,8 @@ def tables_of(preset: Preset) -> Record:
     tables.starts = np.where(widths, preset.starts.T, layout.MAX_ENTRIES)
     count = len(preset["scales"])
     tables.entries[:count, :4] = preset["codebooks"]
-    tables.entries[:count, 4:10] = preset["turns"].reshape(count, -1)
-    tables.entries[:count, 10] = preset["scales"]
-    tables.entries[:, NORM] = np.square(tables.entries[:, :4]).sum(axis=1)
+    tables.entries[:count, 4:SCALE] = preset["turns"].reshape(count, -1)
+    tables.entries[:count, SCALE] = preset["scales"]
     return tables
 
 

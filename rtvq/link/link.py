@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+import os
 import time
 from collections.abc import Sequence
 from typing import Self
@@ -11,14 +12,14 @@ from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.files.paths import Name
 from rtvq.filters.chain import Filters
-from rtvq.link.running import End, Networked, Repeater
+from rtvq.link.running import End, Networked, Repeater, check_type
 from rtvq.link.tracks import Tracks
 from rtvq.net.limits import CHANNEL_BYTES, DEFAULT_PORT, MOST_BUFFER
 from rtvq.net.member import HURRY
 from rtvq.net.messages import check_format, check_name
 from rtvq.net.players import VACANCIES, Band
 from rtvq.stream.drivers.devices import DeviceName
-from rtvq.stream.drivers.portaudio import choose_rate, find_route
+from rtvq.stream.drivers.portaudio import choose_rate, find_route, is_in_use
 from rtvq.stream.loop import Loop
 from rtvq.stream.plan import Plan
 from rtvq.stream.stages import guard
@@ -70,8 +71,10 @@ class Link(Station, Networked):
             isinstance(buffer, numbers.Real) and 0 <= buffer <= MOST_BUFFER
         ):
             raise RtvqError(f"the buffer must be 0 to {MOST_BUFFER} s, not {buffer!r} s")
+        check_type("fmt", fmt, Format)
+        check_type("record", record, str, os.PathLike)
         self._name = DEFAULT_NAME if name is None else check_name(name)
-        route = find_route(input, output, capture, playback, name)
+        route = find_route(input, output, capture, playback, None if is_in_use() else name)
         rate = fmt.sample_rate if fmt else choose_rate(route, exclusive=exclusive)
         channels = count_inputs(input_channels)
         fmt = fmt or Format.with_frame_bytes(rate, channels, CHANNEL_BYTES * channels)
@@ -108,8 +111,8 @@ class Link(Station, Networked):
 
     @property
     def connected(self) -> bool:
-        """Whether the host has let this end in, and answers. A host always is."""
-        return self._end.member.is_connected
+        """Whether the host has let this end in, and answers. A host is, while it runs."""
+        return self._device is not None and self._end.member.is_connected
 
     @property
     def copies(self) -> int:

@@ -20,6 +20,11 @@ from rtvq.net.players import Band, Player
 from rtvq.net.switchboard import Switchboard
 
 
+def check_type(name: str, value: object, *kinds: type) -> None:
+    if value is not None and not isinstance(value, kinds):
+        raise RtvqError(f"{name} must be {kinds[0].__name__}, not {type(value).__name__}")
+
+
 class Repeater:
     """Calls `step` on a thread of its own until `stop`, or until it raises.
 
@@ -54,6 +59,9 @@ class End:
     def __init__(
         self, address: str | None, key: str | None, port: int, bind: str | None, fmt: Format | None
     ) -> None:
+        for name, text in (("address", address), ("key", key), ("bind", bind)):
+            check_type(name, text, str)
+        check_type("port", port, int)
         found = keys.find_key(key)
         if found is None and address is not None:
             raise RtvqError("joining needs the host's key: give --key, or set RTVQ_KEY")

@@ -6,6 +6,7 @@ late to hear are in their places, and each player's drift is taken out.
 
 import contextlib
 import itertools
+import os
 import queue
 import re
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from rtvq.codec.decoder import Decoder
 from rtvq.errors import RtvqError
 from rtvq.files.flac import MOST_CHANNELS, FlacWriter
 from rtvq.files.paths import Name
+from rtvq.net.players import Player
 from rtvq.stream.drivers.files import drive
 from rtvq.stream.loop import Loop
 from rtvq.stream.plan import Plan
@@ -33,10 +35,16 @@ _OVERLAP = 3  # streams of one player that may still be being written, after res
 
 
 class _Files:
-    """FLAC holds eight channels, so a player who has more gets more files. None is replaced."""
+    """FLAC holds eight channels, so a player who has more gets more files. None is replaced.
 
-    def __init__(self, folder: Path, name: str, sample_rate: int, channels: int) -> None:
+    `stops` grows: each is a sample of the loop's, and how many passed before it with no callback.
+    """
+
+    def __init__(
+        self, folder: Path, name: str, sample_rate: int, channels: int, stops: list[tuple[int, int]]
+    ) -> None:
         self.length, self.channels, self._writers = 0, channels, []
+        self._stops, self._passed = stops, 0
         self.closing = contextlib.ExitStack()
         stem = re.sub(r"[^\w -]", "_", name).strip(" -") or "player"
         for first in range(0, channels, MOST_CHANNELS):
@@ -50,9 +58,20 @@ class _Files:
             self.closing.callback(writer.write, None)
 
     def write(self, pcm: NDArray[np.float32]) -> None:
+        for at, count in self._stops[self._passed :]:
+            if at >= self.length + len(pcm):
+                break
+            before, pcm = np.split(pcm, [max(at - self.length, 0)])
+            self._put(before)
+            self.length, self._passed = self.length + len(before), self._passed + 1
+            for done in range(0, count, _PIECE):
+                self._put(np.zeros((min(count - done, _PIECE), self.channels), np.float32))
+        self._put(pcm)
+        self.length += len(pcm)
+
+    def _put(self, pcm: NDArray[np.float32]) -> None:
         for number, writer in enumerate(self._writers):
             writer.write(pcm[:, number * MOST_CHANNELS :][:, :MOST_CHANNELS])
-        self.length += len(pcm)
 
     def fill(self, end: int, make: Callable[[int], NDArray[np.float32]] | None = None) -> None:
         """Up to that sample: with what `make` gives for a number of samples, or else silence."""
@@ -88,35 +107,43 @@ class Tracks:
 
     def __init__(self, folder: Name, loop: Loop, name: str) -> None:
         self._folder, self._loop, self._name = Path(folder), loop, name
-        if self._folder.exists() and not self._folder.is_dir():
-            raise RtvqError(f"{folder} is not a folder, so the tracks cannot go there")
+        if not os.fspath(folder) or (self._folder.exists() and not self._folder.is_dir()):
+            raise RtvqError(f"{os.fspath(folder)!r} is not a folder, so the tracks cannot go there")
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._new: queue.SimpleQueue[tuple[str, int, Remote, Remote]] = queue.SimpleQueue()
-        self._widths: dict[str, int] = {}
-        self._tracks: dict[str, _Track] = {}
+        if not os.access(folder, os.W_OK):
+            raise RtvqError(f"{folder} cannot be written to, so the tracks cannot go there")
+        self._new: queue.SimpleQueue[tuple[Player, int, Remote, Remote]] = queue.SimpleQueue()
+        self._wanted: set[tuple[Player, int]] = set()  # with the number of channels
+        self._tracks: dict[tuple[Player, int], _Track] = {}
+        self._stops: list[tuple[int, int]] = []
         self._own: _Files | None = None
         self._decoder = Decoder(loop.plan.sending.format) if loop.plan.sending else None
         self.fault: str | None = None
         """Why the recording is not whole."""
 
-    def add(self, name: str, source: Remote) -> None:
+    def add(self, player: Player, source: Remote) -> None:
         """For `Band`. It touches no file, so a stalled disk holds up only `advance`."""
-        if name not in self._widths and len(self._widths) == MOST_TRACKS:
+        channels = source.format.channels
+        if len(self._wanted | {(player, channels)}) > MOST_TRACKS:
             self.fault = f"there are over {MOST_TRACKS} players, and later ones are not recorded"
             return
-        channels = self._widths.setdefault(name, source.format.channels)
+        self._wanted.add((player, channels))
         start = max(self._loop.samples - self._loop.sample_rate, 0) // _BLOCK * _BLOCK
-        self._new.put((name, start, source, source.recorded(range(channels))))
+        self._new.put((player, start, source, source.recorded(range(channels))))
 
     def advance(self, is_last: bool = False) -> None:
         """Write what is ready; or with `is_last`, once the sound has stopped, all the rest."""
-        now, rate = self._loop.samples, self._loop.sample_rate
+        now, rate, state = self._loop.samples, self._loop.sample_rate, self._loop.state
+        missed = FRAME * int(state.sender.missed)
+        if count := missed - sum(count for _, count in self._stops):
+            self._stops.append((int(state.resumed), count))
+            self.fault = f"the sound stopped for a time, so {missed / rate:.1f} s are a gap"
         while not self._new.empty():
-            name, start, live, twin = self._new.get()
-            if name not in self._tracks:
-                files = _Files(self._folder, name, rate, self._widths[name])
-                self._tracks[name] = _Track(files, rate, start)
-            self._tracks[name].add(live, twin)
+            player, start, live, twin = self._new.get()
+            if (key := (player, live.format.channels)) not in self._tracks:
+                files = _Files(self._folder, player.name, rate, key[1], self._stops)
+                self._tracks[key] = _Track(files, rate, start)
+            self._tracks[key].add(live, twin)
         self._write_own(now if is_last else 0)
         for track in self._tracks.values():
             track.advance(now, is_last)
@@ -131,7 +158,9 @@ class Tracks:
         if not (self._decoder and self._loop.outbox):
             return
         decoder, fmt = self._decoder, self._decoder.format
-        self._own = self._own or _Files(self._folder, self._name, fmt.sample_rate, fmt.channels)
+        self._own = self._own or _Files(
+            self._folder, self._name, fmt.sample_rate, fmt.channels, self._stops
+        )
         for run in self._loop.outbox.runs():
             if run.dropped:
                 self.fault = "the disk stalled for so long that the tracks have a gap"

@@ -142,4 +142,5 @@ class Guest(Member):
         self._shelf.keep([card.digest for card in self._cards])
         if own and line and line.state:
             self.name = own[0].name
+            self.card = self.card._replace(name=self.name)  # for a host that starts again
             self.board.send_as(0, min(line.state.wishes.get(own[0].tag, 0), 2))

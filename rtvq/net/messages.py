@@ -68,9 +68,11 @@ Message: TypeAlias = State | Ask | Piece | Bye
 
 
 def check_name(name: str) -> str:
-    if not (0 < len(name.encode(errors="replace")) <= MOST_NAME_BYTES and name == clean_name(name)):
+    """It names a JACK client too, which cannot have a colon."""
+    if not isinstance(name, str) or name != clean_name(name) or ":" in name:
         raise RtvqError(
-            f"a player's name must be 1 to {MOST_NAME_BYTES} bytes of plain text, not {name!r}"
+            f"a player's name must be 1 to {MOST_NAME_BYTES} bytes of plain text with no colon, "
+            f"not {name!r}"
         )
     return name
 

@@ -20,7 +20,7 @@ from rtvq.stream.stages.mixer import GLIDE
 VACANCIES = 2 * MOST_PLAYERS  # one who has left fades out, while another may come
 MEMORY = 16  # seconds of losses that decide the copies
 LONE_LOSS, BURST_LOSS = 0.0002, 0.002  # the shares of frames that are worth one copy, and two
-_REMEMBERED = 256  # names whose controls are kept for when they come back
+_REMEMBERED = 256  # players whose controls are kept for when they come back
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Figures:
 
 
 class Player(Controls):
-    """Its controls outlast its leaving and coming back under the same name."""
+    """It is the same object when its program comes back, or another under the same name."""
 
     def __init__(self, card: Card) -> None:
         super().__init__()
@@ -104,13 +104,13 @@ class Band:
         self,
         loop: Loop | None,
         wait: float | None = None,
-        on_source: Callable[[str, Remote], None] | None = None,
+        on_source: Callable[[Player, Remote], None] | None = None,
     ) -> None:
         self.players: dict[str, Player] = {}
         """It is replaced, never altered, so any thread may read it."""
         self.output_latency = 0.0
         self._loop, self._wait, self._on_source = loop, wait, on_source
-        self._known: dict[str, Player] = {}
+        self._known: dict[bytes, Player] = {}  # by identity, the latest heard last
         self._seats: dict[tuple[object, ...], tuple[int, Remote]] = {}
         self._fading: list[tuple[float, int]] = []
         self._counted = 0.0
@@ -127,9 +127,8 @@ class Band:
         is_time, players, routes = now >= self._counted + 1, {}, {}
         self._counted = now if is_time else self._counted
         for card in cards:
-            known = self._known.pop(card.name, None)  # so that it becomes the newest
-            player = players[card.name] = known or Player(card)
-            self._known[card.name], player._card = player, card
+            player = players[card.name] = self._recognise(card, cards)
+            self._known[card.identity], player._card, player.name = player, card, card.name
             player._network = (card.round_trip + round_trip) / 2
             player._output_latency = self.output_latency
             source = self._source_for(card, player, shelf)
@@ -152,6 +151,16 @@ class Band:
     def wishes(self) -> dict[int, int]:
         return {player._card.tag: player._copies_wanted() for player in self.players.values()}
 
+    def _recognise(self, card: Card, present: Sequence[Card]) -> Player:
+        """A new program under an old name may be someone louder, so it inherits no boost."""
+        if card.identity in self._known:
+            return self._known.pop(card.identity)
+        for identity, player in reversed(self._known.items()):
+            if player.name == card.name and all(identity != each.identity for each in present):
+                player.gain_db = min(player.gain_db, 0)
+                return self._known.pop(identity)
+        return Player(card)
+
     def _source_for(self, card: Card, player: Player, shelf: Shelf) -> Remote | None:
         if card.stream in self._seats:
             return self._seats[card.stream][1]
@@ -166,7 +175,7 @@ class Band:
         source = Remote(fmt, self._loop.sample_rate, self._loop.plan.outputs, self._wait)
         source.gain_db, source.pan, source.muted = player.gain_db, player.pan, player.muted
         if self._on_source:
-            self._on_source(card.name, source)
+            self._on_source(player, source)
         seat = min(set(range(VACANCIES)) - taken)
         self._seats[card.stream] = seat, source
         self._loop.seat(seat, source)

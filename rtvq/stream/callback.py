@@ -36,6 +36,7 @@ LOOP = record(
     place_count=np.intp,
     voice=np.intp,  # the source that plays the sender's packets, or 0
     delay=np.intp,  # samples
+    resumed=np.int64,  # the sample before which the callbacks last stopped for a time
     is_timed=np.bool_,
     samples=ATOMIC,  # so far; it moves when a callback is done with every source
 )
@@ -55,7 +56,9 @@ def _process(input_: int, output: int, samples: int, times: int, flags: int, sta
     if loop.is_timed:
         moment.seconds = clock.now(loop.timing.clock)
         stamp = array_at(times, 3, np.float64)[1] if times else 0.0  # `currentTime`
-        loop.sender.missed += timing.begin(loop.timing, moment.seconds, stamp, count) // FRAME
+        missed = timing.begin(loop.timing, moment.seconds, stamp, count) // FRAME
+        if missed:
+            loop.resumed, loop.sender.missed = moment.samples, loop.sender.missed + missed
     moment.period = max(moment.period, loop.timing.period, count)
     if loop.voice:
         _fit_delay(loop, count)

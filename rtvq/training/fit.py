@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.core.layout import DIMENSION, LISTED_DEPTH, MAX_DEPTH, RESTARTS, VECTORS
+from rtvq.codec.core.layout import DIMENSION, LISTED_DEPTH, MAX_DEPTH
 from rtvq.codec.format import Format
 from rtvq.codec.preset import Preset
 from rtvq.training.observe import Observations, observe
@@ -17,7 +17,8 @@ from rtvq.vq.steps import refine
 ENOUGH = 30  # vectors for each first-stage entry; with fewer, a depth is left alone
 FIRST_DEPTH = 4  # smaller codebooks are designed, not trained
 PRIOR_STEP = 0.1
-BOLDNESS = 0.05  # pushes small codebooks outwards: least squares alone would dull the treble
+RESTART_HOLD = 8  # a restart stays where it is with the weight of so many uses
+BOLDNESS = 0.04  # pushes small codebooks outwards: least squares alone would dull the treble
 
 
 class Excerpt(NamedTuple):
@@ -44,11 +45,16 @@ def observe_all(preset: Preset, excerpts: Sequence[Excerpt], pool: Executor) -> 
 
 
 def recentre(preset: Preset, observations: Sequence[Observations]) -> Preset:
-    """Move the prior towards the mean spectrum, so that the leak pulls less against the signal."""
-    frames = sum(np.count_nonzero(seen.gains) for seen in observations) / VECTORS
-    shift = PRIOR_STEP * sum(seen.cepstrum for seen in observations) / max(frames, 1)
+    """Move the prior towards the mean spectrum, so that the leak pulls less against the signal.
+
+    Move each restart towards what was learnt after it. The first stays flat, for clicks.
+    """
+    sums, counts = np.split(np.sum([seen.cepstra for seen in observations], axis=0), [-1], axis=1)
+    shift = PRIOR_STEP * sums[0] / max(counts[0, 0], 1)
     shift = np.clip(preset["prior"] + shift, -preset["limits"], preset["limits"]) - preset["prior"]
-    restarts = preset["restarts"] - shift * (np.arange(RESTARTS) > 0)[:, None]
+    restarts = preset["restarts"].copy()
+    restarts[2:] += ((sums - counts * restarts) / (counts + RESTART_HOLD))[2:]
+    restarts[1:] -= shift
     return Preset({**preset, "prior": preset["prior"] + shift, "restarts": restarts})
 
 

@@ -5,16 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.core.layout import DIMENSION, FRAME, ORDER, VECTORS
+from rtvq.codec.core.layout import DIMENSION, FRAME, ORDER, RESTARTS, VECTORS
 from rtvq.codec.encode.filters import respond
 from rtvq.codec.encode.loop import ENCODER, encode_frames
 from rtvq.codec.format import Format
 from rtvq.codec.state import new_encoder
 from rtvq.native.compile import entry, inline
+from rtvq.native.foreign import word
 from rtvq.native.memory import Array, Record, address_of, record_at
 from rtvq.native.vector import Vector, load, ramp, total, where
 
 SETTLING = 48  # frames that a cold encoder needs before it is typical
+LEARNT = 8  # frames after a restart, when the cepstrum shows what it should have been
 HORIZON = 8  # samples; later vectors make up for what a codeword does after that
 
 
@@ -28,7 +30,9 @@ class Observations(NamedTuple):
     metrics: NDArray[np.float32]  # H' H
     noises: NDArray[np.float32]  # the weighted error's mean power over the vector's frame
     gains: NDArray[np.float32]
-    cepstrum: NDArray[np.float64]  # not by vector: the predictor's, summed over the frames
+    # Not by vector: sums of the predictor's cepstrum, and then their count. Row 0 is over all
+    # frames, and each other row over those that came LEARNT frames after that restart.
+    cepstra: NDArray[np.float64]
 
 
 def observe(fmt: Format, samples: NDArray[np.float32]) -> Observations:
@@ -42,7 +46,7 @@ def observe(fmt: Format, samples: NDArray[np.float32]) -> Observations:
         np.zeros((count, DIMENSION, DIMENSION), np.float32),
         np.zeros(count, np.float32),
         np.zeros(count, np.float32),
-        np.zeros(ORDER),
+        np.zeros((RESTARTS, ORDER + 1)),
     )
     encoder = new_encoder(fmt)
     payload = np.empty(fmt.frame_bytes, np.uint8)
@@ -55,12 +59,16 @@ def _observe(address: int, samples: Array, payload: Array, seen: Observations) -
     encoder = record_at(address, ENCODER)
     tables, source, problem = encoder.books.tables, encoder.sources[0], encoder.sources[0].problem
     fields, state = source.shared.fields, source.shared.predictor
+    restart, due = np.int32(0), word(-1)
     for number in range(len(samples) // FRAME):
         encode_frames(address, 1, samples[number * FRAME :], payload)
         if number < SETTLING or source.silent or fields.gain == 0:
             continue
-        for lag in range(ORDER):
-            seen.cepstrum[lag] += state.cepstrum[lag]
+        if fields.restart:
+            restart, due = fields.restart, number + LEARNT
+        _add(seen.cepstra[0], state.cepstrum)
+        if number == due:
+            _add(seen.cepstra[restart], state.cepstrum)
         begin = state.now - FRAME
         error = load(problem.target, 0, FRAME) - respond(problem.response, state.excitation, begin)
         for vector in range(VECTORS):
@@ -74,6 +82,13 @@ def _observe(address: int, samples: Array, payload: Array, seen: Observations) -
                 seen.slopes[row, i] = total(column * error) / gain
                 for j in range(DIMENSION):
                     seen.metrics[row, i, j] = total(column * _column(problem, vector, j))
+
+
+@inline
+def _add(sums: Array, cepstrum: Array) -> None:
+    for lag in range(ORDER):
+        sums[lag] += cepstrum[lag]
+    sums[ORDER] += 1
 
 
 @inline

@@ -100,3 +100,9 @@ def test_a_mistake_gives_one_line(jack, start, line, cause):
         out, err = process.communicate(timeout=60)
     assert (process.returncode, out, err.count("\n")) == (1, "", 1)
     assert cause in err
+
+
+@pytest.mark.parametrize("wrong", [{"port": "80"}, {"key": bytes(16)}, {"bind": ("::1", 0)}])
+def test_an_argument_of_the_wrong_type_is_named(wrong):
+    with pytest.raises(rtvq.RtvqError, match=f"{next(iter(wrong))} must be"):
+        rtvq.Relay(**{"bind": "127.0.0.1", "port": 0} | wrong)

@@ -84,3 +84,26 @@ def test_the_files_are_whole_at_any_moment_and_replace_none(tmp_path):
         assert np.abs(pcm[-4_800:]).max(axis=0) == pytest.approx(0.3, abs=0.01)
     assert (tmp_path / "guest 1-8.flac").read_bytes() == b"yesterday"
     finish(host)
+
+
+def test_a_stop_is_a_gap_in_every_track_and_more_channels_get_a_new_one(tmp_path):
+    world = World()
+    host = world.add("host", None, tone(440), MONO, record=tmp_path)
+    guest = world.add("guest", host, tone(300), MONO)
+    world.run(2)
+    host.device.origin += 3
+    world.run(5)
+    world.kill(guest)
+    world.add("guest", host, tone(300, channels=2), STEREO)
+    world.run(3)
+    host.tracks.advance(is_last=True)
+    host.tracks.close()
+    assert "3.0 s are a gap" in host.tracks.fault
+    own, first, second = (
+        soundfile.read(tmp_path / f"{name}.flac")[0] for name in ("host", "guest", "guest (2)")
+    )
+    assert len(own) == len(first) == len(second) == pytest.approx(480_000, abs=64)
+    for track in (own, first):
+        assert not track[96_100:239_900].any()
+        assert np.abs(track[300_000:305_000]).max() == pytest.approx(0.3, abs=0.02)
+    assert second[-9_600:-4_800].max(axis=0) == pytest.approx([0.3, 0.3], abs=0.02)

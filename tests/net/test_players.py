@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -255,3 +256,33 @@ def test_a_control_message_is_read_or_passed_over(kind, data):
 )
 def test_addresses_are_split(text, parts):
     assert wire.split_address(text) == parts
+
+
+def test_a_boost_never_passes_to_another_player(tmp_path):
+    world = World()
+    relay = world.add(None)
+    ears = world.add("ears", relay, record=tmp_path)
+    quiet = world.add("player", relay, tone(400, level=0.01), MONO)
+    quiet.port.impair([0.06])
+    world.run(2)
+    loud = world.add("player", relay, tone(900), MONO)
+    world.run(2)
+    ears.players["player"].gain_db, ears.players["player 2"].gain_db = 20, -10
+    world.run(0.1)
+    world.kill(relay)
+    relay = world.add(None, port=relay.port)
+    world.run(4)
+    np.testing.assert_allclose(levels(ears.heard[:, 0], [400, 900]), [0.1, 0.095], atol=0.005)
+    assert np.abs(ears.heard).max() < 0.3
+    ears.tracks.advance(is_last=True)
+    ears.tracks.close()
+    for name, expected in (("player", [0.01, 0]), ("player 2", [0, 0.3])):
+        track = soundfile.read(tmp_path / f"{name}.flac")[0][:-4_800]
+        np.testing.assert_allclose(levels(track, [400, 900]), expected, atol=0.003)
+
+    ears.tracks = None
+    for end in (quiet, loud):
+        world.kill(end)
+    world.add("player", relay, tone(900), MONO)
+    world.run(3)
+    assert levels(ears.heard[:, 0], [900]) == pytest.approx(0.3, abs=0.01)

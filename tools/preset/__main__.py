@@ -36,14 +36,15 @@ def main() -> None:
     recipe = tomllib.loads(args.recipe.read_text())
     scale, rotation = STRUCTURES[args.structure]
     material, rng = Material(args.folder), np.random.default_rng(recipe["seed"])
-    preset = Preset.load(args.output) if args.resume else untrained_preset(recipe, scale, rotation)
+    preset = Preset.load(args.output) if args.resume else untrained_preset(recipe, scale)
     with ThreadPoolExecutor(2) as pool:
-        for stride, share in track(strides(recipe["rounds"]), "Training"):
+        for done, (stride, share) in enumerate(track(strides(recipe["rounds"]), "Training")):
             count = share * recipe["excerpts"]
             audio = [material.draw(rng, recipe["excerpt_samples"], 1)[:, 0] for _ in range(count)]
             excerpts = [Excerpt(x, SAMPLE_RATE, size) for size in args.frame_bytes for x in audio]
             seen = observe_all(preset, excerpts, pool)
-            preset = refit(preset, seen, pool, stride=stride, scale=scale, rotation=rotation)
+            turning = rotation and (args.resume or done >= recipe["still_rounds"])
+            preset = refit(preset, seen, pool, stride=stride, scale=scale, rotation=turning)
             preset.save(args.output)
 
 

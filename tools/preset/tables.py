@@ -62,7 +62,7 @@ def predictor_tables(tuned: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
         "prior": prior,
         "restarts": np.array([0 * prior, *restarts]),
         "steps": np.interp(lags, tuned["lags"], tuned["steps"]),
-        "leaks": np.full(ORDER, tuned["leak"]),
+        "leaks": np.interp(lags, tuned["lags"], tuned["leaks"]),
         "limits": np.interp(lags, tuned["lags"], tuned["limits"]) / lags,
         "long_limit": np.array([tuned["long_limit"]]),
         "damping": tuned["radius"] ** lags,
@@ -80,14 +80,16 @@ def _white_quantisers() -> list[tuple[Stage]]:
     return [(plain_stage(book),) for book in books]
 
 
-def untrained_preset(recipe: Mapping[str, Any], scale: bool, rotation: bool) -> Preset:
-    """A preset whose quantisers are fitted to white Gaussian vectors."""
+def untrained_preset(recipe: Mapping[str, Any], scale: bool) -> Preset:
+    """A preset whose quantisers are fitted to white Gaussian vectors, with no rotation.
+
+    Angles that suit those are large, and training in the loop does not find its way back.
+    """
     rng = np.random.default_rng(recipe["seed"])
     vectors = SPREAD * rng.standard_normal((30_000, DIMENSION), np.float32)
     sizes = [[1 << (width - 1) for width in widths] for widths in recipe["widths"]]
     fitted = [
-        fit_stages(vectors, row, rng, symmetric=True, scale=scale, rotation=rotation)
-        for row in sizes
+        fit_stages(vectors, row, rng, symmetric=True, scale=scale, rotation=False) for row in sizes
     ]
     quantisers = [(), *_white_quantisers(), *fitted]
     tables = designed_tables() | predictor_tables(recipe["predictor"]) | stage_tables(quantisers)

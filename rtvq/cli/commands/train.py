@@ -1,6 +1,7 @@
 """Fit a preset to your own sound.
 
 It starts from the shipped preset, holds back a fifth of the audio, and reports the gain on that.
+If there is none, it saves the shipped preset.
 Use the result with --preset; a file made with it decodes without it.
 """
 
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
+    from rtvq.codec.preset import Preset
     from rtvq.training import corpus
 
     files, rng = corpus.find_audio(args.audio), np.random.default_rng(args.seed)
@@ -41,10 +43,11 @@ def run(args: argparse.Namespace) -> int:
 
         for bitrate in bitrates:
             custom.check_bitrate(clips, bitrate)
-        with progress("Training", custom.ROUNDS) as report:
+        with progress("Training", 1) as report:
             preset = custom.train(clips, bitrates, rng, report)
         gains = [custom.gain(preset, held_back, bitrate) for bitrate in bitrates]
-        preset.save(stream)
+        pays = all(each.weighted > 0 for each in gains)
+        (preset if pays else Preset.default()).save(stream)
 
     show = say if args.output == STANDARD else print
     seconds = [sum(len(x) / rate for x, rate in part) for part in (clips, held_back)]
@@ -55,8 +58,8 @@ def run(args: argparse.Namespace) -> int:
             f"Gain over the shipped preset on held-back audio, at {rate}: "
             f"{weighted:+.2f} dB in weighted SNR, {plain:+.2f} dB in SNR."
         )
-        if weighted <= 0:
-            show("That is no gain: the shipped preset suits this audio at least as well.")
+    if not pays:
+        show("That is no gain, so the output is a copy of the shipped preset.")
     return max(report_damage(name, found) for name, found in damage.items())
 
 

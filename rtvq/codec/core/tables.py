@@ -7,10 +7,10 @@ from rtvq.codec.core.layout import ENVELOPES, GRID, MAX_DEPTH, MAX_STAGES, ORDER
 from rtvq.native.memory import record
 
 ENTRY = 12
-"""Floats in a codebook entry: the vector, its three cosine and sine pairs, its scale, its norm."""
-NORM = ENTRY - 1  # squared; only the encoder reads it
+"""Floats in a codebook entry: the vector, its three cosine and sine pairs, its scale, a zero."""
+SCALE = 10
 
-ROWS = layout.MAX_ENTRIES + 4  # with zeros for absent stages, and for a scan to run into
+ROWS = layout.MAX_ENTRIES + 8  # with zeros for absent stages
 
 TABLES = record(
     prior=(np.float32, ORDER),

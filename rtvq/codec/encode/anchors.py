@@ -91,7 +91,7 @@ def send(tables: Record, anchors: Record, fields: Record, news: bool) -> None:
     # wait is one frame longer, so that no regular pattern of losses can take them all.
     anchors.sent = (anchors.sent + 1) & 3
     wait = PERIOD - PERIOD % REFIT if anchors.sent else PERIOD
-    anchors.countdown = REPEAT if news or ceiling > fields.ceiling + 1 else wait
+    anchors.countdown = REPEAT if news or ceiling > fields.ceiling + 2 else wait
     fields.ceiling = ceiling
 
 

@@ -39,16 +39,3 @@ def respond(padded_response: Array, signal: Array, at: int) -> Vector:
             part = fma(response, peek(signal, at + phase + start), delay(part, 8, FRAME))
         result += part
     return result
-
-
-@inline
-def integrate(signal: Vector, pole: float) -> Vector:
-    """A frame through `1 / (1 - pole z^-1)` at rest, by doubling the span five times."""
-    signal = fma(delay(signal, 1, FRAME), pole, signal)
-    pole *= pole
-    signal = fma(delay(signal, 2, FRAME), pole, signal)
-    pole *= pole
-    signal = fma(delay(signal, 4, FRAME), pole, signal)
-    pole *= pole
-    signal = fma(delay(signal, 8, FRAME), pole, signal)
-    return fma(delay(signal, 16, FRAME), pole * pole, signal)

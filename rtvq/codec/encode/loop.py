@@ -9,7 +9,7 @@ from rtvq.codec.core.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
 from rtvq.codec.core.pcm import FULL, get_frames
 from rtvq.codec.encode import anchors, quantise, shaping, stereo
 from rtvq.codec.encode.search.beam import SEARCH
-from rtvq.codec.encode.search.candidates import BOOKS
+from rtvq.codec.encode.search.candidates import BOOKS, list_transforms
 from rtvq.codec.encode.settings import SETTINGS
 from rtvq.codec.encode.source import SOURCE
 from rtvq.codec.encode.target import carry_error, find_target
@@ -63,11 +63,13 @@ def _start(encoder: Record) -> None:
     tables, state = encoder.books.tables, encoder.sources[0].shared.predictor
     encoder.started = True
     codebook.list_words(tables, encoder.work)
+    list_transforms(encoder.books, encoder.work)
     for shape in range(RESTARTS):
         predictor.restart(tables, state, shape)
         store(encoder.books.restart_taps, (shape, 0), load(state.coefficients, PAD, ORDER))
     for index in range(encoder.channels):
         channel.start(tables, encoder.sources[index].shared)
+        encoder.sources[index].shaper.bass.response[FRAME] = 1
 
 
 @inline
@@ -77,7 +79,7 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
     for row in range(count):
         source, samples = encoder.sources[first + row], load(encoder.samples, (row, 0), FRAME)
         peak = greatest(abs(samples))
-        shaping.take_input(source.shaper, samples)
+        shaping.take_input(encoder.settings, source.shaper, samples)
         source.bits, source.paired, source.silent = size, count == 2, peak == 0
         source.due = anchors.is_due(tables, source.anchors, source.shared, peak)
     if count == 2:
@@ -106,9 +108,9 @@ def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
         fields.ceiling = fields.restart = source.shaper.energy = 0
         quantise.rest(encoder, source)
     else:
-        jumped = quantise.choose(encoder, source, find_target(encoder, source, samples))
+        quantise.choose(encoder, source, find_target(encoder, source, samples))
         if fields.anchor:
-            anchors.send(tables, source.anchors, fields, jumped or source.pairing_changed)
+            anchors.send(tables, source.anchors, fields, source.pairing_changed)
     anchors.watch_gain(source.anchors, fields)
     channel.step(tables, source.shared, encoder.work)
     carry_error(encoder, source, samples - channel.latest(source.shared))

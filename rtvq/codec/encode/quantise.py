@@ -31,7 +31,6 @@ UNEVEN = 3.0  # a vector with this many times the mean power suggests an attack
 CHOICE = record(
     trial=frame.FIELDS,
     cost=np.float32,  # of the best trial so far
-    last_error=np.float32,  # the final sample of its weighted error
 )
 
 
@@ -50,7 +49,7 @@ def _try(encoder: Record, source: Record) -> bool:
     cost = beam.run(books, encoder.settings, source.problem, encoder.search, trial, choice.cost)
     if not cost < choice.cost:
         return False
-    choice.cost, choice.last_error = cost, beam.remainder(encoder.search)[FRAME - 1]
+    choice.cost = cost
     fields.anchor, fields.gain, fields.envelope = trial.anchor, trial.gain, trial.envelope
     fields.header_bits, fields.deepest = trial.header_bits, trial.deepest
     store(fields.depths, 0, load(trial.depths, 0, VECTORS))
@@ -116,15 +115,12 @@ def rest(encoder: Record, source: Record) -> None:
     fields.anchor, fields.gain, fields.envelope = True, 0, 0
     _divide(encoder.books.tables, source, fields)
     fields.codes[:] = 0
-    encoder.choice.cost = encoder.choice.last_error = 0
+    encoder.choice.cost = 0
 
 
 @kernel
-def choose(encoder: Record, source: Record, squares: Vector) -> bool:
-    """Fill in the channel's fields, given the likely power of each sample of excitation.
-
-    Returns whether the gain has jumped out of a short header's reach.
-    """
+def choose(encoder: Record, source: Record, squares: Vector) -> None:
+    """Fill in the channel's fields, given the likely power of each sample of excitation."""
     tables, settings = encoder.books.tables, encoder.settings
     trial, fields = encoder.choice.trial, source.shared.fields
     depth = np.uint32(min(source.bits >> 3, MAX_DEPTH))
@@ -146,8 +142,8 @@ def choose(encoder: Record, source: Record, squares: Vector) -> bool:
         envelope, top, noise = _best_envelope(encoder.books, powers)
         if envelope and noise * (1 if trial.anchor else settings.anchor_price) < power:
             trial.anchor, trial.envelope = True, envelope
+            top = max(top, settings.burst_mix * peak)
             _try_gains(encoder, source, anchors.gain_for(tables, top * bias * bias, lowest), count)
     _rescue(encoder, source)
     if encoder.choice.cost == WORST:  # only absurd tables can make every search overflow
         rest(encoder, source)
-    return not lowest <= fields.gain < lowest + MODULUS

@@ -6,19 +6,20 @@ import numpy as np
 
 from rtvq.codec.core.allpole import HALF
 from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
-from rtvq.codec.encode.effort import DEEP, EFFORTS, Effort
-from rtvq.codec.encode.tuning import KNOTS, Tuning
+from rtvq.codec.encode import ear, warped
+from rtvq.codec.encode.effort import DEEP, DEPTHS, EFFORTS, Effort
+from rtvq.codec.encode.tuning import BASS_KNOTS, KNOTS, Tuning
 from rtvq.native.memory import Record, record
 
 SPAN = 4 * GRID  # samples that one look at the spectrum takes in
+OVERLAP = 5  # points of the grid that lie among the bands of the bass
 EMPHASIS = 0.95  # a first difference keeps the bass from leaking over the whole spectrum
 _DB_PER_OCTAVE = 10 * math.log10(2)
 _SCANT_BITS = 36  # with so few in a frame, a channel has none to spare for the other
-_TYPICAL_LEVEL = -60.0  # dB; the curves pivot here when an exponent changes
 
 _AS_TUNED = (
-    *("depth", "excess", "excess_slope", "attack"),
-    *("noise_mix", "peak_mix", "rescue", "echo_allowance", "overload"),
+    *("depth", "excess", "excess_slope", "attack", "spread"),
+    *("noise_mix", "peak_mix", "burst_mix", "rescue", "echo_allowance", "overload"),
     *("surprise", "restart_price", "anchor_price"),
     *("share_slope", "share_threshold", "stereo_memory"),
 )
@@ -33,13 +34,23 @@ SETTINGS = record(
     energy_bias=(np.float32, LISTED_DEPTH + 1),  # by depth
     stage_weight=(np.float32, MAX_DEPTH + 1),  # by the bits that later stages have
     gains=(np.int32, MAX_DEPTH + 1),  # by depth
+    survivors=(np.int32, MAX_DEPTH + 1),
     gain_bias=(np.float32, MAX_DEPTH + 1),
     peak_excess=(np.float32, GRID),
+    knee=(np.float32, GRID),
     peak_slope=np.float32,
     smoothing=np.float32,  # of the spectrum, from one look to the next
-    shelf_pole=np.float32,
-    shelf_zero=np.float32,
+    bank=ear.BANK,
+    chain=warped.CHAIN,
+    # These are for the bands of the bass.
+    bass_exponent=(np.float32, GRID),
+    bass_floor=(np.float32, GRID),
+    bass_tilt=(np.float32, GRID),
+    bass_range=(np.float32, 2),
+    taper=(np.float32, GRID),
+    overlap=(np.float32, (OVERLAP, GRID)),  # the share of each of the grid's lowest points
     beam=np.int32,
+    resolves_bass=np.bool_,
     coarse_bits=np.int32,
     shaping_period=np.int32,
     **dict.fromkeys(_AS_TUNED, np.float32),
@@ -56,13 +67,14 @@ def configure(
 ) -> None:
     work = EFFORTS[effort]
     settings.beam, settings.shaping_period = work.beam, work.shaping_period
-    settings.coarse_bits = work.coarse_bits
+    settings.resolves_bass, settings.coarse_bits = work.resolves_bass, work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)
     if 8 * frame_bytes <= max(work.coarse_bits, _SCANT_BITS) * channels:
         settings.share_slope = 0
     depths = np.arange(MAX_DEPTH + 1)
     settings.gains = np.where(depths < DEEP, *work.gains)
+    settings.survivors = np.rint(np.interp(depths, DEPTHS, work.survivors))
     settings.gain_bias = np.interp(depths, (4, 6, 8, 12), tuning.gain_bias)
     settings.gain_bias[settings.gains == 1] *= tuning.lone_gain_bias
     settings.stage_weight = tuning.stage_weight * 2 ** (-depths / 2)
@@ -76,10 +88,14 @@ def configure(
     )
     doublings = math.log2(4 * frame_bytes / (FRAME * channels))
     settings.exponent = exponent + doublings * tuning.exponent_slope
+    if not work.resolves_bass:
+        tilt += np.interp(angles / (2 * np.pi) * sample_rate, KNOTS[:3], (*tuning.plain_bass, 0))
     settings.floor = 10 ** (floor / 10) / FRAME
-    settings.tilt = (tilt + doublings * tilt_slope - exponent * _TYPICAL_LEVEL) / _DB_PER_OCTAVE
+    settings.tilt = (tilt + doublings * tilt_slope) / _DB_PER_OCTAVE
 
     settings.peak_excess = np.interp(angles / np.pi, (0.1, 0.25), tuning.peak_excess)
+    knee = np.interp(angles / np.pi, (0.1, 0.25, 0.7), tuning.knee) + 20 * (doublings + 1)
+    settings.knee = knee / _DB_PER_OCTAVE
     settings.peak_slope = np.interp(2 ** (doublings + 1), (1, 1.25), tuning.peak_slope)
 
     window = np.sin(np.pi * ((np.arange(SPAN) + 0.5) / SPAN) ** tuning.skew) ** 2
@@ -89,6 +105,26 @@ def configure(
     settings.de_emphasis = 1 / abs(1 - EMPHASIS * np.exp(1j * angles))
     period = 1000 * work.shaping_period * FRAME / sample_rate
     settings.smoothing = math.exp(-period / tuning.memory)
-    settings.shelf_pole, settings.shelf_zero = (
-        math.exp(-2 * math.pi * hertz / sample_rate) for hertz in tuning.shelf
+    _configure_bass(settings, sample_rate, doublings, tuning)
+
+
+def _configure_bass(settings: Record, sample_rate: int, doublings: float, tuning: Tuning) -> None:
+    top = min(tuning.bass_top, 0.45 * sample_rate / ear.DECIMATION)
+    tangent = math.tan(math.pi * tuning.bass_middle * top / tuning.bass_top / sample_rate)
+    pole = (1 - tangent) / (1 + tangent)
+    warped.set_up(settings.chain, pole)
+    angles = warped.unwarp((np.arange(GRID) + 0.5) * np.pi / GRID, pole)
+    hertz = angles * sample_rate / (2 * np.pi)
+    widths = tuning.band_width * (24.7 + 0.108 * hertz) * 2 * np.pi / sample_rate
+    ear.set_up(settings.bank, angles, widths, tuning.bass_memory * sample_rate / (1000 * FRAME))
+    exponent, floor, tilt, overlap = (
+        np.interp(hertz, BASS_KNOTS, curve)
+        for curve in (tuning.bass_exponent, tuning.bass_floor, tuning.bass_tilt, tuning.overlap)
     )
+    settings.bass_exponent, settings.bass_floor = exponent, 10 ** (floor / 10) / FRAME
+    settings.bass_tilt = (tilt + doublings * tuning.bass_slope) / _DB_PER_OCTAVE
+    depth = np.interp(doublings, (-1, 0), tuning.bass_depth)
+    settings.bass_range = np.divide((-depth, tuning.bass_height), _DB_PER_OCTAVE)
+    settings.taper = np.interp(hertz, (tuning.taper * top, top), (1, 0))
+    places = angles * GRID / np.pi - 0.5
+    settings.overlap = [overlap * np.interp(places, range(OVERLAP), row) for row in np.eye(OVERLAP)]

@@ -66,7 +66,7 @@ def _renew_response(encoder: Record, source: Record) -> None:
     store(source.weighted, FRAME, weighted)
     reach = convert(FRAME - ramp(FRAME), np.float32)  # how many samples of a frame each lag affects
     source.attenuation = settings.rescue / total(weighted * weighted * reach)
-    beam.forget_filtered(source.problem)
+    beam.set_start(source.problem, weighted)
 
 
 @kernel
@@ -114,7 +114,7 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
 @inline
 def carry_error(encoder: Record, source: Record, error: Vector) -> None:
     """Take note of a coded frame's error, for the next frame's problem."""
-    shaping.remember(source.shaper, error, encoder.choice.last_error)
+    shaping.remember(encoder.settings, source.shaper, error, encoder.shaping)
     source.noise = encoder.choice.cost
     failed = _energy(error) > FAILURE * _energy(load(source.shaper.input, SPAN, FRAME))
     source.failures = source.failures + 1 if failed else 0

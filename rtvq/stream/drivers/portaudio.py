@@ -70,6 +70,10 @@ def _close_all(sounddevice: Any) -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(set(_open_streams)))
 
 
+def is_in_use() -> bool:
+    return bool(_open_streams)
+
+
 def name_client(name: str) -> None:
     """Be this to a JACK server. PortAudio is one client, for all the streams of a process."""
     encoded = name.encode(errors="replace")

@@ -8,8 +8,9 @@ plain minimum picks the winner, and each lane keeps the best of one class of can
 import numpy as np
 
 from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH, VECTORS
+from rtvq.codec.encode.search.candidates import SQUARE
 from rtvq.codec.encode.search.scan import FILTERED, filter_codebook, scan
-from rtvq.codec.encode.search.survivors import SURVIVORS, descend
+from rtvq.codec.encode.search.survivors import SURVIVORS, descend, finish, plant
 from rtvq.codec.encode.search.tags import PARENT, WORST, scatter, tag_of
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Array, Record, Scalar, record
@@ -22,6 +23,7 @@ from rtvq.native.vector import (
     load,
     minimum,
     peek,
+    permute,
     ramp,
     splat,
     store,
@@ -33,6 +35,8 @@ PROBLEM = record(
     target=(np.float32, FRAME),
     response=(np.float32, 2 * FRAME),  # zeros, then the impulse response
     tails=(np.float32, (DIMENSION, 2 * FRAME)),  # the responses that start with each unit vector
+    triangle=(np.float32, SQUARE),  # a vector's response in its own four samples, by rows
+    inverse=(np.float32, 2 * DIMENSION),  # zeros, then the first column of its inverse
     filtered=(FILTERED, (2,)),  # a frame mostly has one even depth and one odd
 )
 
@@ -61,24 +65,20 @@ def set_response(problem: Record, response: Vector) -> None:
 
 
 @inline
-def forget_filtered(problem: Record) -> None:
+def set_start(problem: Record, response: Vector) -> None:
     """Call this when the response's first four samples have changed."""
     problem.filtered[0].depth = problem.filtered[1].depth = -1
+    lags = (ramp(SQUARE) >> 2) - (ramp(SQUARE) & 3)
+    store(problem.triangle, 0, where(lags < 0, 0, permute(response, lags & 3)))
+    inverse, h1, h2, h3 = problem.inverse, response[1], response[2], response[3]
+    inverse[DIMENSION], inverse[DIMENSION + 1], inverse[DIMENSION + 2] = 1, -h1, h1 * h1 - h2
+    inverse[DIMENSION + 3] = h1 * (h2 + h2 - h1 * h1) - h3
 
 
 @inline
 def _slot(vector: int, path: int) -> int:
     """Where a path's remainder lies, before this vector is chosen."""
     return (((vector & 1) * LANES + path) & (2 * LANES - 1)) * FRAME
-
-
-@inline
-def _unfiltered(problem: Record, vector: Vector) -> Vector:
-    """The excitation whose response starts with `vector`."""
-    for axis in range(DIMENSION - 1):
-        column = where(ramp(DIMENSION) > axis, load(problem.response, FRAME - axis, DIMENSION), 0)
-        vector = fma(column, -vector[axis], vector)
-    return vector
 
 
 @inline
@@ -102,6 +102,69 @@ def _extend(
     store(search.remainders, _slot(vector + 1, path), fma(first + second, -gain, before))
 
 
+@inline
+def _step_listed(
+    books: Record,
+    settings: Record,
+    problem: Record,
+    search: Record,
+    vector: int,
+    depth: Scalar,
+    gain: Scalar,
+    paths: int,
+    kept: int,
+) -> None:
+    """From so many `paths` to the `kept` best that are a vector longer."""
+    candidates, filtered = books.candidates[depth], problem.filtered[depth & 1]
+    if filtered.depth != depth:
+        filter_codebook(filtered, candidates, depth, problem.response, settings.energy_bias[depth])
+    best = splat(WORST, LANES)
+    for path in range(paths):
+        at = _slot(vector, path) + DIMENSION * vector
+        wanted = load(search.remainders, at, DIMENSION)
+        base = search.costs[path] + total(wanted * wanted)
+        found = scan(filtered, candidates, gain, search.remainders, at, base)
+        best = minimum(scatter(found, path), best) if path else found
+    for path in range(kept):
+        search.costs[path] = cost = least(best)
+        best, origin = where(best == cost, WORST, best), tag_of(splat(cost, 1))[0]
+        parent, code = origin >> PARENT, origin & ((1 << PARENT) - 1)
+        signed = gain * np.float32(1 - 2 * (code & 1))
+        _extend(problem, search, vector, path, parent, filtered.directions, code >> 1, signed)
+        code = (peek(candidates.codes, code >> 1) | (code & 1)) & ((1 << depth) - 1)
+        search.parents[vector, path], search.choices[vector, path] = parent, code
+
+
+@inline
+def _step_staged(
+    books: Record,
+    settings: Record,
+    problem: Record,
+    search: Record,
+    vector: int,
+    depth: Scalar,
+    gain: Scalar,
+    paths: int,
+    kept: int,
+) -> None:
+    """The same, for a depth that has too many codewords to list."""
+    survivors = search.survivors
+    for path in range(paths):
+        at = _slot(vector, path) + DIMENSION * vector
+        plant(survivors, path, problem, search.remainders, at, gain, search.costs[path])
+    best = descend(books, settings, survivors, paths, depth)
+    for path in range(kept):
+        search.costs[path] = cost = least(best)
+        best = where(best == cost, WORST, best)
+        origin = tag_of(splat(cost, 1))[0]
+        search.parents[vector, path], search.choices[vector, path] = finish(
+            books, survivors, depth, origin, path
+        )
+    for path in range(kept):
+        parent, start = search.parents[vector, path], survivors.starts[path]
+        _extend(problem, search, vector, path, parent, start, 0, np.float32(1))
+
+
 @kernel
 def run(
     books: Record, settings: Record, problem: Record, search: Record, fields: Record, bound: float
@@ -110,67 +173,22 @@ def run(
 
     Returns the cost. If that is below `bound`, the codes are in `search.codes`.
     """
-    tables, survivors = books.tables, search.survivors
+    tables = books.tables
     store(search.remainders, 0, load(problem.target, 0, FRAME))
     search.costs[0] = 0
     paths = 1
     for vector in range(VECTORS):
         depth = np.uint32(fields.depths[vector])
-        candidates = books.candidates[depth]
         gain = (
             tables.gains[np.uint32(fields.gain)]
             * tables.envelopes[np.uint32(fields.envelope), vector]
         )
-        listed = depth <= LISTED_DEPTH
-        filtered = problem.filtered[depth & 1]
-        plain = settings.stage_weight[depth - tables.widths[0, depth]]
-        if filtered.depth != depth:
-            filter_codebook(
-                filtered,
-                candidates,
-                depth,
-                problem.response,
-                -settings.energy_bias[depth] if listed else plain,
-            )
-
-        best = splat(WORST, LANES)
-        for path in range(paths):
-            at = _slot(vector, path) + DIMENSION * vector
-            wanted = load(search.remainders, at, DIMENSION)
-            if listed:
-                base = search.costs[path] + total(wanted * wanted)
-                found = scan(filtered, candidates, gain, search.remainders, at, base)
-            else:
-                ideal = _unfiltered(problem, wanted)
-                store(survivors.wanted, DIMENSION * path, wanted)
-                store(survivors.ideals, DIMENSION * path, ideal)
-                base = search.costs[path] + total(ideal * ideal) * plain
-                found = scan(filtered, candidates, gain, survivors.ideals, DIMENSION * path, base)
-            best = minimum(scatter(found, path), best) if path else found
-        if not listed:
-            costs = load(search.costs, 0, LANES)
-            best = descend(books, settings, survivors, problem.response, costs, best, depth, gain)
-
-        paths = settings.beam if vector < VECTORS - 1 else 1
-        for path in range(paths):
-            cost = least(best)
-            best = where(best == cost, WORST, best)
-            search.costs[path] = cost
-            origin = tag_of(splat(cost, 1))[0]
-            parent, code = origin >> PARENT, origin & ((1 << PARENT) - 1)
-            if listed:
-                signed = gain * np.float32(1 - 2 * (code & 1))
-                _extend(
-                    problem, search, vector, path, parent, filtered.directions, code >> 1, signed
-                )
-                code = (peek(candidates.codes, code >> 1) | (code & 1)) & ((1 << depth) - 1)
-            else:
-                lane = code & (LANES - 1)
-                _extend(
-                    problem, search, vector, path, parent, survivors.starts, lane, np.float32(1)
-                )
-                code = survivors.codes[lane]
-            search.parents[vector, path], search.choices[vector, path] = parent, code
+        kept = settings.beam if vector < VECTORS - 1 else 1
+        if depth <= LISTED_DEPTH:
+            _step_listed(books, settings, problem, search, vector, depth, gain, paths, kept)
+        else:
+            _step_staged(books, settings, problem, search, vector, depth, gain, paths, kept)
+        paths = kept
         if search.costs[0] > bound:
             return search.costs[0]
 
@@ -179,9 +197,3 @@ def run(
         search.codes[vector] = search.choices[vector, path]
         path = search.parents[vector, path] & (LANES - 1)
     return search.costs[0]
-
-
-@inline
-def remainder(search: Record) -> Vector:
-    """The weighted error of the last search that ran to the end."""
-    return load(search.remainders, _slot(VECTORS, 0), FRAME)

@@ -1,10 +1,10 @@
-"""The first step of a vector's search: every candidate, against one path."""
+"""The search through a short list of codewords, for one vector of one path."""
 
 import numpy as np
 
-from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH
+from rtvq.codec.core.layout import DIMENSION, FRAME
 from rtvq.codec.encode.search.candidates import BINS, BINS_PER_UNIT, MOST_CANDIDATES
-from rtvq.codec.encode.search.tags import WORST, tag
+from rtvq.codec.encode.search.tags import WIDE, WORST, folded, tag
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
@@ -31,27 +31,22 @@ FILTERED = record(
 
 @kernel
 def filter_codebook(
-    filtered: Record, candidates: Record, depth: Scalar, response: Array, plain: float
+    filtered: Record, candidates: Record, depth: Scalar, response: Array, bias: float
 ) -> None:
-    """Filter the candidates. `H` is the lower triangle of the response's first four samples.
+    """Filter the candidates, for the cost `|H e|^2 - bias |c|^2`.
 
-    Listed words are scanned against the target, for the cost `|H e|^2 + plain |c|^2`. A first
-    stage is scanned against the ideal excitation, for `plain |e|^2`: the stages to come will
-    shrink its error, much the same way in every direction.
+    `H` is the lower triangle of the response's first four samples.
     """
     filtered.depth = depth
     h1, h2, h3 = response[FRAME + 1], response[FRAME + 2], response[FRAME + 3]
     for at in range(0, candidates.count, LANES):
         c0, c1 = load(candidates.axes, (0, at), LANES), load(candidates.axes, (1, at), LANES)
         c2, c3 = load(candidates.axes, (2, at), LANES), load(candidates.axes, (3, at), LANES)
-        energy = load(candidates.norms, at, LANES) * plain
-        if depth > LISTED_DEPTH:
-            f0, f1, f2, f3 = c0 * plain, c1 * plain, c2 * plain, c3 * plain
-        else:
-            f0, f1 = c0, fma(c0, h1, c1)
-            f2 = fma(c0, h2, fma(c1, h1, c2))
-            f3 = fma(c0, h3, fma(c1, h2, fma(c2, h1, c3)))
-            energy = fma(f3, f3, fma(f2, f2, fma(f1, f1, fma(f0, f0, energy))))
+        f0, f1 = c0, fma(c0, h1, c1)
+        f2 = fma(c0, h2, fma(c1, h1, c2))
+        f3 = fma(c0, h3, fma(c1, h2, fma(c2, h1, c3)))
+        energy = load(candidates.norms, at, LANES) * -bias
+        energy = fma(f3, f3, fma(f2, f2, fma(f1, f1, fma(f0, f0, energy))))
         store(filtered.energies, at, energy)
         for axis, direction in enumerate((f0, f1, f2, f3)):
             store(filtered.directions, (axis, at), direction)
@@ -66,14 +61,14 @@ def scan(
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
     place = minimum(splat(abs(w0) * (np.float32(BINS_PER_UNIT) / gain), 1), BINS - 1)
     begin = peek(candidates.firsts, convert(place, np.int32)[0])
-    best, codes = splat(WORST, LANES), (ramp(LANES) + begin) << 1
-    for at in range(begin, begin + candidates.span, LANES):
-        dot = load(filtered.directions, (0, at), LANES) * w0
-        dot = fma(load(filtered.directions, (1, at), LANES), w1, dot)
-        dot = fma(load(filtered.directions, (2, at), LANES), w2, dot)
-        dot = fma(load(filtered.directions, (3, at), LANES), w3, dot)
-        cost = fma(load(filtered.energies, at, LANES), gain * gain, base)
+    best, codes = splat(WORST, WIDE), (ramp(WIDE) + begin) << 1
+    for at in range(begin, begin + candidates.span, WIDE):
+        dot = load(filtered.directions, (0, at), WIDE) * w0
+        dot = fma(load(filtered.directions, (1, at), WIDE), w1, dot)
+        dot = fma(load(filtered.directions, (2, at), WIDE), w2, dot)
+        dot = fma(load(filtered.directions, (3, at), WIDE), w3, dot)
+        cost = fma(load(filtered.energies, at, WIDE), gain * gain, base)
         cost = fma(abs(dot), -gain - gain, cost)
         best = minimum(tag(cost, codes - (reinterpret(dot, np.int32) >> 31)), best)
-        codes += 2 * LANES
-    return best
+        codes += 2 * WIDE
+    return folded(best)

@@ -1,23 +1,25 @@
-"""The inner stages of the SRMVQ search, with one first-stage survivor in each lane.
+"""The search through an SRMVQ's stages, for one vector of each path.
 
-A survivor's error is `|H (ideal - codeword)|^2`. Going one stage in, the rotation is applied to
-the rows of `H` and to what is left of the ideal vector; the next codebook then stays as it is.
+A node stands for the stages chosen so far. With `w` the rest of the codeword, its error is
+`matrix (left - w)`. Going one stage in, the entry's scale and rotation move into `matrix`, and out
+of `left`; the next codebook then stays as it is. Only the best nodes survive each stage.
 """
 
 import numpy as np
 
-from rtvq.codec.core import codebook
-from rtvq.codec.core.layout import DIMENSION, FRAME
-from rtvq.codec.core.tables import ENTRY, NORM
-from rtvq.codec.encode.search.tags import PARENT, WORST, tag, tag_of
-from rtvq.native.compile import inline, kernel, unroll
+from rtvq.codec.core.codebook import flip
+from rtvq.codec.core.layout import DIMENSION, MAX_STAGES
+from rtvq.codec.core.tables import SCALE
+from rtvq.codec.encode.search.candidates import SQUARE
+from rtvq.codec.encode.search.tags import PARENT, WIDE, WORST, folded, scatter, tag, tag_of
+from rtvq.native.compile import inline, unroll
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
     LANES,
     Vector,
     fma,
-    gather_fours,
     join,
+    least,
     load,
     minimum,
     peek,
@@ -26,232 +28,207 @@ from rtvq.native.vector import (
     reinterpret,
     splat,
     store,
-    window,
-    zeros,
+    where,
 )
-from rtvq.vq.rotation import rotate_back
 
-LEFT = DIMENSION  # the row of `block`, after those of H, that holds what is left to code
-
-BATCH = 4  # entries scanned together, so that the processor has independent sums to overlap
-WIDE, HALF = BATCH * LANES, BATCH * LANES // 2
+_NODE = record(
+    numbers=(np.float32, (3, SQUARE)),  # the rows MATRIX, LEFT and ERROR
+    unit=np.float32,  # the gain, times the scales so far
+    cost=np.float32,  # of its path before this vector
+    code=np.int32,
+    path=np.int32,
+)
+MATRIX, LEFT, ERROR = range(3)
+"""By rows; four numbers; and `matrix left`, with each of its numbers four times."""
 
 SURVIVORS = record(
-    wanted=(np.float32, LANES * DIMENSION),  # each path's target for this vector
-    ideals=(np.float32, LANES * DIMENSION),  # and the excitation that would meet it
-    block=(np.float32, (DIMENSION + 1, DIMENSION, LANES)),
-    metric=(np.float32, (DIMENSION, DIMENSION, LANES)),
-    codes=(np.int32, LANES),
-    starts=(np.float32, (DIMENSION, LANES)),  # H times each code's excitation
-    work=codebook.WORKSPACE,
+    nodes=(_NODE, (MAX_STAGES, LANES)),
+    origins=(np.int32, LANES),  # the tags of those that survive
+    starts=(np.float32, (LANES, DIMENSION, DIMENSION)),  # a column: a chosen codeword's response
 )
 
 
 @inline
-def _enter(tables: Record, survivors: Record, start: int, part: Vector, size: Vector) -> Vector:
-    """Move each lane into the frame of its entry, and return that frame's unit of length."""
-    offsets = ((part >> 1) + start) * ENTRY
-    centre = gather_fours(tables.entries, (0, 0), offsets)
-    for axis in range(DIMENSION):
-        left = codebook.flip(load(survivors.block, (LEFT, axis, 0), LANES), part)
-        store(survivors.block, (LEFT, axis, 0), fma(centre[axis], -size, left))
-    scale = codebook.fetch_transform(tables, offsets, survivors.work)
-    for row in range(LEFT, -1, -1):
-        rotate_back(survivors.block, row, survivors.work.turns)
-        unroll()
-    return size * scale
+def _tiled(four: Vector) -> Vector:
+    return join(join(four, four), join(four, four))
 
 
 @inline
-def _wide(lanes: Vector) -> Vector:
-    return join(join(lanes, lanes), join(lanes, lanes))
+def _times(matrix: Vector, column: Vector) -> Vector:
+    """The product, with each of its numbers four times."""
+    terms, lanes = matrix * _tiled(column), ramp(SQUARE)
+    terms += permute(terms, lanes ^ 1)
+    return terms + permute(terms, lanes ^ 2)
 
 
 @inline
-def _column(table: Array, entry: int, column: int) -> Vector:
-    """One number from each of BATCH entries, each across all survivors."""
-    first = join(
-        splat(peek(table, (entry, column)), LANES), splat(peek(table, (entry + 1, column)), LANES)
-    )
-    second = join(
-        splat(peek(table, (entry + 2, column)), LANES),
-        splat(peek(table, (entry + 3, column)), LANES),
-    )
-    return join(first, second)
-
-
-@inline
-def _dot(tables: Record, entry: int, pull: tuple[Vector, ...]) -> Vector:
-    dot = _wide(pull[0]) * _column(tables.entries, entry, 0)
+def _dot(books: Record, at: int, numbers: Array, row: int, first: int) -> Vector:
+    """Of WIDE entries with four of a node's numbers."""
+    dot = load(books.axes, (0, at), WIDE) * peek(numbers, (row, first))
     for axis in range(1, DIMENSION):
-        dot = fma(_wide(pull[axis]), _column(tables.entries, entry, axis), dot)
+        dot = fma(load(books.axes, (axis, at), WIDE), peek(numbers, (row, first + axis)), dot)
         unroll()
     return dot
 
 
 @inline
-def _staggered(lanes: Vector) -> Vector:
-    """Rotate each group of four lanes by the number of its entry within the batch."""
-    group, entry = lanes & ~3, lanes >> 3
-    return group | ((lanes + entry) & 3)
+def _energy(numbers: Array, row: int, stride: int) -> Vector:
+    """Of four of a node's numbers, in every lane."""
+    one, two = splat(peek(numbers, (row, 0)), WIDE), splat(peek(numbers, (row, stride)), WIDE)
+    three = splat(peek(numbers, (row, 2 * stride)), WIDE)
+    four = splat(peek(numbers, (row, 3 * stride)), WIDE)
+    return fma(one, one, two * two) + fma(three, three, four * four)
 
 
 @inline
-def _keep(best: Vector, costs: Vector, dots: Vector, index: int) -> Vector:
-    """Each entry of a batch competes in other lanes, so a survivor can keep several children."""
-    lanes = ramp(WIDE)
-    origins = ((lanes & (LANES - 1)) << PARENT) | ((lanes >> 3) << 1)
-    costs = tag(costs, origins + 2 * index - (reinterpret(dots, np.int32) >> 31))
-    costs = permute(costs, _staggered(lanes))
-    halves = minimum(window(costs, 0, HALF), window(costs, HALF, HALF))
-    return minimum(minimum(window(halves, 0, LANES), window(halves, LANES, LANES)), best)
+def _tagged(costs: Vector, dots: Vector, parts: Vector) -> Vector:
+    """Each entry takes the sign of its dot product."""
+    return tag(costs, parts - (reinterpret(dots, np.int32) >> 31))
 
 
 @inline
-def _left(survivors: Record) -> tuple[Vector, ...]:
-    block = survivors.block
-    return (
-        load(block, (LEFT, 0, 0), LANES),
-        load(block, (LEFT, 1, 0), LANES),
-        load(block, (LEFT, 2, 0), LANES),
-        load(block, (LEFT, 3, 0), LANES),
-    )
-
-
-@inline
-def _scan_middle(
-    tables: Record, survivors: Record, entries: range, size: Vector, costs: Vector, plain: float
-) -> Vector:
+def _scan_early(books: Record, node: Record, entries: range, weight: Scalar) -> Vector:
     """The best entries by plain distance, since later stages will reach in every direction."""
-    left = _left(survivors)
-    for axis in range(DIMENSION):
-        costs = fma(left[axis] * left[axis], plain, costs)
-    best, square, twice = splat(WORST, LANES), size * size * plain, (size + size) * plain
-    for entry in entries:
-        dots = _dot(tables, entry, left)
-        cost = fma(_wide(square), _column(tables.entries, entry, NORM), _wide(costs))
-        best = _keep(best, fma(abs(dots), _wide(-twice), cost), dots, entry - entries.start)
-    return best
+    weight *= node.unit * node.unit
+    base = fma(_energy(node.numbers, LEFT, 1), weight, node.cost)
+    best, parts = splat(WORST, WIDE), ramp(WIDE) << 1
+    for at in entries:
+        dots = _dot(books, at, node.numbers, LEFT, 0)
+        costs = fma(load(books.axes, (DIMENSION, at), WIDE), weight, base)
+        best = minimum(_tagged(fma(abs(dots), -weight - weight, costs), dots, parts), best)
+        parts += 2 * WIDE
+    return folded(best)
 
 
 @inline
-def _pull(survivors: Record, axis: int) -> Vector:
-    """One component of `H' H` times what is left."""
-    left, pull = _left(survivors), zeros(LANES)
-    for other in range(DIMENSION):
-        pull = fma(load(survivors.metric, (axis, other, 0), LANES), left[other], pull)
-    return pull
-
-
-@inline
-def _scan_last(
-    books: Record, survivors: Record, entries: range, size: Vector, costs: Vector
-) -> Vector:
+def _scan_last(books: Record, node: Record, entries: range) -> Vector:
     """The best entries by their true cost."""
-    block, metric = survivors.block, survivors.metric
-    for i in range(DIMENSION):
-        for j in range(i + 1):
-            dot = load(block, (0, i, 0), LANES) * load(block, (0, j, 0), LANES)
-            for row in range(1, DIMENSION):
-                dot = fma(load(block, (row, i, 0), LANES), load(block, (row, j, 0), LANES), dot)
-            store(metric, (i, j, 0), dot)
-            store(metric, (j, i, 0), dot)
-        unroll()
-    pull = _pull(survivors, 0), _pull(survivors, 1), _pull(survivors, 2), _pull(survivors, 3)
-    for axis in range(DIMENSION):
-        costs = fma(_left(survivors)[axis], pull[axis], costs)
-
-    best = splat(WORST, LANES)
-    for entry in entries:
-        dots = _dot(books.tables, entry, pull)
-        energy, product = zeros(WIDE), 0
-        for i in range(DIMENSION):
-            for j in range(i + 1):
-                factor = _wide(load(metric, (i, j, 0), LANES))
-                energy = fma(factor, _column(books.products, entry, product), energy)
-                product += 1
+    numbers = node.numbers
+    base = _energy(numbers, ERROR, DIMENSION) + node.cost
+    best, parts = splat(WORST, WIDE), ramp(WIDE) << 1
+    for at in entries:
+        filtered = _dot(books, at, numbers, MATRIX, 0)
+        dots, costs = filtered * peek(numbers, (ERROR, 0)), fma(filtered, filtered, base)
+        for row in range(DIMENSION, SQUARE, DIMENSION):
+            filtered = _dot(books, at, numbers, MATRIX, row)
+            dots = fma(filtered, peek(numbers, (ERROR, row)), dots)
+            costs = fma(filtered, filtered, costs)
             unroll()
-        cost = fma(energy, _wide(size * size), fma(abs(dots), _wide(-size - size), _wide(costs)))
-        best = _keep(best, cost, dots, entry - entries.start)
+        best = minimum(_tagged(fma(abs(dots), -2, costs), dots, parts), best)
+        parts += 2 * WIDE
+    return folded(best)
+
+
+@inline
+def _entries(books: Record, stage: int, depth: Scalar) -> range:
+    """Where a stage's entries are in `books.axes`."""
+    return range(books.spans[depth, stage, 0], books.spans[depth, stage, 1], WIDE)
+
+
+@inline
+def _enter(books: Record, child: Record, parent: Record, entry: int, part: int) -> None:
+    """Give `child` the matrix and the error for one of the parent's entries."""
+    before = flip(load(parent.numbers, (MATRIX, 0), SQUARE), splat(np.int32(part), SQUARE))
+    reached = _times(before, load(books.tables.entries, (entry, 0), DIMENSION))
+    store(child.numbers, (ERROR, 0), load(parent.numbers, (ERROR, 0), SQUARE) - reached)
+    firsts = ramp(SQUARE) & -DIMENSION
+    matrix = permute(before, firsts) * _tiled(load(books.transforms, (entry, 0), DIMENSION))
+    for axis in range(1, DIMENSION):
+        row = load(books.transforms, (entry, DIMENSION * axis), DIMENSION)
+        matrix = fma(permute(before, firsts + axis), _tiled(row), matrix)
+        unroll()
+    store(child.numbers, (MATRIX, 0), matrix)
+
+
+@inline
+def _carry_left(books: Record, child: Record, parent: Record, entry: int, part: int) -> None:
+    """Only an early stage needs this."""
+    miss = flip(load(parent.numbers, (LEFT, 0), DIMENSION), splat(np.int32(part), DIMENSION))
+    miss -= load(books.tables.entries, (entry, 0), DIMENSION)
+    left = load(books.transforms, (entry, 0), DIMENSION) * miss[0]
+    for axis in range(1, DIMENSION):
+        left = fma(load(books.transforms, (entry, DIMENSION * axis), DIMENSION), miss[axis], left)
+        unroll()
+    scale = peek(books.tables.entries, (entry, SCALE))
+    store(child.numbers, (LEFT, 0), left * (np.float32(1) / (scale * scale)))
+    child.unit = parent.unit * scale
+
+
+@inline
+def plant(
+    survivors: Record,
+    path: int,
+    problem: Record,
+    wanted: Array,
+    at: int,
+    gain: Scalar,
+    cost: Scalar,
+) -> None:
+    """Start from a path, whose target for this vector is in `wanted` from `at` on."""
+    node, inverse, step = survivors.nodes[0, np.uint32(path)], problem.inverse, np.float32(1) / gain
+    ideal = load(inverse, DIMENSION, DIMENSION) * step * peek(wanted, at)
+    for axis in range(1, DIMENSION):
+        column = load(inverse, DIMENSION - axis, DIMENSION) * step
+        ideal = fma(column, peek(wanted, at + axis), ideal)
+        unroll()
+    store(node.numbers, (MATRIX, 0), load(problem.triangle, 0, SQUARE) * gain)
+    store(node.numbers, (LEFT, 0), ideal)
+    store(node.numbers, (ERROR, 0), permute(load(wanted, at, DIMENSION), ramp(SQUARE) >> 2))
+    node.unit, node.cost, node.code, node.path = gain, cost, 0, path
+
+
+@inline
+def descend(
+    books: Record, settings: Record, survivors: Record, paths: int, depth: Scalar
+) -> Vector:
+    """The costs of the best whole codes, tagged with their nodes and their last parts.
+
+    Each step is taken for all nodes before the next, so that the processor can overlap them.
+    """
+    tables, nodes, best = books.tables, survivors.nodes, splat(WORST, LANES)
+    last, used, count = tables.stages[depth] - 1, 0, settings.survivors[depth]
+    for stage in range(last):
+        start, width = peek(tables.starts, (stage, depth)), peek(tables.widths, (stage, depth))
+        weight, best = peek(settings.stage_weight, depth - used - width), splat(WORST, LANES)
+        for place in range(count if stage else paths):
+            found = _scan_early(books, nodes[stage, place], _entries(books, stage, depth), weight)
+            best = minimum(scatter(found, place), best)
+        for place in range(count):
+            cost = least(best)
+            best = where(best == cost, WORST, best)
+            survivors.origins[place] = tag_of(splat(cost, 1))[0]
+        for place in range(count):
+            origin = survivors.origins[place]
+            parent, child = nodes[stage, np.uint32(origin >> PARENT)], nodes[stage + 1, place]
+            part = origin & ((1 << width) - 1)
+            _enter(books, child, parent, start + (part >> 1), part)
+            if stage + 1 < last:
+                _carry_left(books, child, parent, start + (part >> 1), part)
+            child.cost, child.path, child.code = (
+                parent.cost,
+                parent.path,
+                parent.code | part << used,
+            )
+        used += width
+    best, final = splat(WORST, LANES), np.uint32(last)
+    for place in range(count):
+        found = _scan_last(books, nodes[final, place], _entries(books, final, depth))
+        best = minimum(scatter(found, place), best)
     return best
 
 
 @inline
-def _follow(survivors: Record, parents: Vector) -> None:
-    for row in range(DIMENSION + 1):
-        for axis in range(DIMENSION):
-            lanes = load(survivors.block, (row, axis, 0), LANES)
-            store(survivors.block, (row, axis, 0), permute(lanes, parents))
-            unroll()
-        unroll()
-
-
-@inline
-def _finish(
-    tables: Record,
-    survivors: Record,
-    start: int,
-    part: Vector,
-    size: Vector,
-    signs: Vector,
-    paths: Vector,
-) -> None:
-    """Find `survivors.starts`, as the target less the error. `signs` are the earlier stages'."""
-    word = gather_fours(tables.entries, (0, 0), ((part >> 1) + start) * ENTRY)
-    wanted = gather_fours(survivors.wanted, 0, paths * DIMENSION)
-    left, signed = _left(survivors), codebook.flip(size, part)
-    for row in range(DIMENSION):
-        error = zeros(LANES)
-        for axis in range(DIMENSION):
-            miss = fma(word[axis], -signed, left[axis])
-            error = fma(load(survivors.block, (row, axis, 0), LANES), miss, error)
-        store(survivors.starts, (row, 0), wanted[row] - codebook.flip(error, signs))
-        unroll()
-
-
-@kernel
-def descend(
-    books: Record,
-    settings: Record,
-    survivors: Record,
-    response: Array,
-    costs: Vector,
-    best: Vector,
-    depth: Scalar,
-    gain: float,
-) -> Vector:
-    """From the first stage's tagged `best` to whole codes, and their costs.
-
-    The result is tagged with its path, and with its own lane of `survivors.codes` and `.starts`.
-    """
-    tables, used = books.tables, books.tables.widths[0, depth]
-    paths, part = tag_of(best) >> PARENT, tag_of(best) & ((1 << used) - 1)
-    ideal = gather_fours(survivors.ideals, 0, paths * DIMENSION)
-    for axis in range(DIMENSION):
-        store(survivors.block, (LEFT, axis, 0), ideal[axis])
-        for row in range(DIMENSION):
-            store(survivors.block, (row, axis, 0), splat(response[FRAME + row - axis], LANES))
-
-    codes, signs, size, start = part, part ^ part, splat(gain, LANES), tables.starts[0, depth]
-    for stage in range(1, tables.stages[depth]):
-        size, signs = _enter(tables, survivors, start, part, size), signs ^ part
-        start, width = tables.starts[stage, depth], tables.widths[stage, depth]
-        entries = range(start, start + (1 << (width - 1)), BATCH)
-        if used + width < depth:
-            plain = settings.stage_weight[depth - used - width]
-            best = _scan_middle(tables, survivors, entries, size, permute(costs, paths), plain)
-        else:
-            best = _scan_last(books, survivors, entries, size, permute(costs, paths))
-        parents, part = tag_of(best) >> PARENT, tag_of(best) & ((1 << width) - 1)
-        paths, size, signs = (
-            permute(paths, parents),
-            permute(size, parents),
-            permute(signs, parents),
-        )
-        codes = permute(codes, parents) | (part << used)
-        used += width
-        _follow(survivors, parents)
-
-    store(survivors.codes, 0, codes)
-    _finish(tables, survivors, start, part, size, signs, paths)
-    return tag(best, (paths << PARENT) | ramp(LANES))
+def finish(
+    books: Record, survivors: Record, depth: Scalar, origin: int, place: int
+) -> tuple[int, int]:
+    """(the path, the code) of one of `descend`'s tags. It fills in `survivors.starts[place]`."""
+    tables = books.tables
+    last = np.uint32(tables.stages[depth] - 1)
+    node, width = survivors.nodes[last, np.uint32(origin >> PARENT)], tables.widths[last, depth]
+    part = origin & ((1 << width) - 1)
+    word = load(tables.entries, (tables.starts[last, depth] + (part >> 1), 0), DIMENSION)
+    matrix = flip(load(node.numbers, (MATRIX, 0), SQUARE), splat(np.int32(part), SQUARE))
+    wanted = load(survivors.nodes[0, np.uint32(node.path)].numbers, (ERROR, 0), SQUARE)
+    earlier = wanted - load(node.numbers, (ERROR, 0), SQUARE)
+    store(survivors.starts, (place, 0, 0), earlier + _times(matrix, word))
+    return node.path, node.code | (part << (depth - width))
