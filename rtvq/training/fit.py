@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.core.layout import DIMENSION, LISTED_DEPTH, MAX_DEPTH
+from rtvq.codec.core.layout import DIMENSION, MAX_DEPTH
 from rtvq.codec.format import Format
 from rtvq.codec.preset import Preset
 from rtvq.training.observe import Observations, observe
@@ -18,7 +18,8 @@ ENOUGH = 30  # vectors for each first-stage entry; with fewer, a depth is left a
 FIRST_DEPTH = 4  # smaller codebooks are designed, not trained
 PRIOR_STEP = 0.1
 RESTART_HOLD = 8  # a restart stays where it is with the weight of so many uses
-BOLDNESS = 0.04  # pushes small codebooks outwards: least squares alone would dull the treble
+OUTWARD_BIAS = {4: 0.11, 6: 0.07, 8: 0.04, 12: 0.007, 18: 0}
+"""By depth. It pushes small codebooks outwards: least squares alone would dull the treble."""
 
 
 class Excerpt(NamedTuple):
@@ -77,7 +78,7 @@ def refit(
         widths = preset["widths"][depth, : len(stages)].astype(np.int32)
         parts = (seen.codes[rows, None] >> (np.cumsum(widths) - widths)) & ((1 << widths) - 1)
         metrics = seen.metrics[rows] + np.float32(1e-3) * np.eye(DIMENSION, dtype=np.float32)
-        energy_bias = np.float32(BOLDNESS * 2 ** (min(LISTED_DEPTH - depth, 0) / 2))
+        energy_bias = np.float32(np.interp(depth, list(OUTWARD_BIAS), list(OUTWARD_BIAS.values())))
         slopes = seen.slopes[rows] + energy_bias * seen.words[rows]
         moves = np.linalg.solve(metrics, slopes[..., None])[..., 0]
         # Loudness is heard in dB, so a frame counts less the noisier it already is.

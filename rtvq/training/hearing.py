@@ -21,8 +21,8 @@ FLOOR = 1e-7  # of an excerpt's strongest band: what is fainter is not heard bes
 @functools.cache
 def _bands(sample_rate: int, size: int) -> NDArray[np.float32]:
     """The power responses of gammatone filters, one in each column."""
-    ends = np.log(np.array([LOWEST, min(HIGHEST, 0.45 * sample_rate)]) + 229)
-    centres = np.exp(np.linspace(*ends, BANDS)) - 229  # evenly on the ERB scale
+    highest = min(HIGHEST, 0.45 * sample_rate)
+    centres = np.geomspace(LOWEST + 229, highest + 229, BANDS) - 229  # evenly on the ERB scale
     hertz = np.fft.rfftfreq(size, 1 / sample_rate)[:, None]
     return np.asarray((1 + ((hertz - centres) / (24.7 + 0.108 * centres)) ** 2) ** -3, np.float32)
 

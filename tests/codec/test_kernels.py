@@ -9,6 +9,8 @@ from scipy import linalg, signal
 import rtvq
 from rtvq.codec.core import allpole
 from rtvq.codec.decode import concealment
+from rtvq.codec.encode import warped
+from rtvq.codec.encode.filters import respond
 from rtvq.codec.state import tables_of
 from rtvq.native.compile import entry
 from rtvq.native.memory import allocate
@@ -82,8 +84,9 @@ def least_cost(problem, books, bound, most):
         (48, "best", 10**9, 0.5),  # no path is dropped, so this is the true optimum
         (48, "fast", 1, 0.05),
         (96, "best", 8, 0.3),
-        (96, "default", 3, 0.3),
-        (144, "default", 3, 0.6),
+        (96, "default", 2, 0.3),
+        (144, "default", 2, 0.6),
+        (144, "best", 8, 0.6),
     ],
 )
 def test_the_search_comes_near_brute_force(band, kbps, effort, paths, decibels):
@@ -114,13 +117,13 @@ def continue_sound(guess, history, steps, frames):
 
 
 def weighted_burg(samples, order):
-    """Taps for lags from 1 on. Blocks of 32 samples are weighted by a parabola."""
+    """Taps for lags from 1 on."""
     forward = backward = samples.astype(float)
     polynomial = np.ones(1)
     for lag in range(1, order + 1):
         forward, backward = forward[1:], backward[:-1]
         block = np.arange(lag, len(samples)) // 32 * 32
-        counted = (block >= lag) * (block + 32.0) * (len(samples) - block)
+        counted = (block >= lag) * (block + 32.0) * np.minimum(len(samples) - block, 256)
         reflection = 2 * counted @ (forward * backward) / (counted @ (forward**2 + backward**2))
         forward, backward = forward - reflection * backward, backward - reflection * forward
         polynomial = np.append(polynomial, 0)
@@ -140,3 +143,26 @@ def test_the_concealments_fit_is_burgs_method(band, steps):
     start = signal.lfiltic([1], np.r_[1, -taps], past[::-1])
     expected, _ = signal.lfilter([1], np.r_[1, -taps], np.zeros(128), zi=start)
     assert frames.ravel() == pytest.approx(expected, abs=1e-4)
+
+
+@entry
+def filter_warped(chain, state, taps, frames):
+    warped.set_taps(chain, state, load(taps, 0, 16))
+    for at in range(0, len(frames), 32):
+        output = respond(state.response, frames, at) + warped.ringing(chain, state)
+        warped.remember(chain, state, frames, at)
+        store(frames, at, output)
+
+
+@pytest.mark.parametrize("pole", [0.5, 0.92, 0.98])
+def test_the_warped_filter_is_a_chain_of_all_passes(pole):
+    random, chain = np.random.default_rng(0), allocate(warped.CHAIN)
+    taps, frames = (random.normal(0, size, n).astype("f4") for size, n in ((0.15, 16), (1, 3_200)))
+    stage, expected = frames.astype(float), frames.astype(float)
+    for tap in taps:
+        stage = signal.lfilter([-pole, 1], [1, -pole], stage)
+        expected -= tap * stage
+    expected *= frames[0] / expected[0]
+    warped.set_up(chain, pole)
+    filter_warped(chain, allocate(warped.WARPED), taps, frames)
+    assert frames == pytest.approx(expected, abs=1e-3)

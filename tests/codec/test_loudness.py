@@ -105,7 +105,11 @@ def test_losing_every_anchor_does_not_keep_a_tone_that_has_stopped(link, phase):
 
 
 def test_one_lost_anchor_does_not_dent_a_steady_sound(link):
-    sent = link(sound(3_000, np.random.default_rng(0)))
-    for anchor in np.flatnonzero(sent.frames[:, 0] & 7 == 0)[-8:]:
+    """The hiss holds the gain still, so that anchors are as far apart as they can be."""
+    random = np.random.default_rng(0)
+    sent = link(sound(3_000, random) + sound("noise", random) / 100)
+    anchors = np.flatnonzero(sent.frames[:, 0] & 7 == 0)[-8:]
+    assert np.diff(anchors).max() == 29
+    for anchor in anchors:
         out = sent.decode(np.arange(FRAMES) // 2 == anchor // 2)
         assert frame_peaks(out)[anchor:].min() > 0.7

@@ -32,7 +32,7 @@ def test_two_tones_stay_clean(through, snr):
     n = np.arange(200_000)
     pcm, out = through(0.45 * (np.sin(0.3 * n) + np.sin(0.6 * n)))
     second, last = snr(pcm[48_000:96_000], out[48_000:96_000]), snr(pcm[-48_000:], out[-48_000:])
-    assert second > 15
+    assert second > 20
     assert last > min(second - 1.5, 65)  # above 65 dB, seconds vary by more than that
 
 
@@ -49,8 +49,8 @@ def test_full_scale_edges_are_followed_from_a_cold_start(through, snr, signal):
 def test_constants_come_back(through):
     pcm, out = through(np.where(N < 24_000, 1.0, -1.0))
     settled = (N % 24_000 > 4_800) & (N < 47_900)
-    assert np.abs(out - pcm)[settled].mean() < (0.02 if through.kbps == 48 else 0.003)
-    assert np.abs(out - pcm)[settled].max() < (0.25 if through.kbps == 48 else 0.03)
+    assert np.abs(out - pcm)[settled].mean() < 0.003
+    assert np.abs(out - pcm)[settled].max() < (0.1 if through.kbps == 48 else 0.03)
 
 
 def test_a_sweep_keeps_its_level(through):
@@ -65,7 +65,7 @@ def test_beeps_are_neither_swallowed_nor_overshot(through, snr):
     for onset in range(4_812, 48_000, 9_600):
         attack = slice(onset, onset + (240 if through.kbps == 48 else 96))
         assert abs(decibels(out[attack].std() / pcm[attack].std())) < 1.5
-        assert snr(pcm[attack], out[attack]) > (3 if through.kbps == 48 else 15)
+        assert snr(pcm[attack], out[attack]) > (5 if through.kbps == 48 else 15)
         assert not out[onset - 4_000 : onset - 32].any()
     assert decibels(np.abs(out).max() / 0.9) < 3
 
@@ -78,8 +78,8 @@ def test_clicks_are_neither_swallowed_nor_overshot(through):
     peaks = np.array([out[at - 2 : at + 3, 0].max() for at in clicks]) / 0.8
     assert decibels(peaks.max()) < 3
     # Noise shaping gives up the top of the band first, and with it some of the peak.
-    assert decibels(np.median(peaks)) > {48: -10, 144: -3, 288: -1}[through.kbps]
-    assert decibels(peaks.min()) > {48: -18, 144: -6, 288: -2}[through.kbps]
+    assert decibels(np.median(peaks)) > {48: -4, 144: -1, 288: -0.5}[through.kbps]
+    assert decibels(peaks.min()) > {48: -11, 144: -3, 288: -1}[through.kbps]
 
 
 @pytest.mark.parametrize("channels", [1, 2])
@@ -104,7 +104,7 @@ def test_quiet_audio_is_coded_as_well_as_loud(link, band, snr, kbps):
     for level in (-20, -100):
         pcm = band[:, None] / band.std() * 10 ** (level / 20)
         results.append(snr(pcm, link(pcm, kbps).decode()))
-    assert abs(results[0] - results[1]) < (1.5 if kbps == 48 else 1)
+    assert abs(results[0] - results[1]) < 1
 
 
 def test_24_bit_audio_at_minus_100_db(link, band, snr):
@@ -138,7 +138,7 @@ def test_related_channels_are_no_worse_than_mono(link, band, snr, kbps, weights)
     out, mono = link(pcm, kbps).decode(), snr(band, link(band, kbps).decode()[:, 0])
     for channel, weight in enumerate(weights):
         if weight:
-            assert snr(pcm[:, channel], out[:, channel]) > mono + {48: -1, 96: 2, 288: -0.3}[kbps]
+            assert snr(pcm[:, channel], out[:, channel]) > mono + {48: 0, 96: 2, 288: -0.3}[kbps]
         else:
             assert not out[:, channel].any()
 
@@ -157,8 +157,15 @@ def test_quality_rises_with_every_byte(link, band, snr):
     assert (np.diff(results) > 0).all(), results
 
 
-def test_more_effort_gives_less_noise(link, band, snr):
-    results = [snr(band, link(band, 96, e).decode()[:, 0]) for e in ("fast", "default", "best")]
+def test_more_effort_gives_less_noise(link, band):
+    """In bands, since the efforts shape the noise differently."""
+
+    def bands(pcm):
+        power = dsp.spectrogram(pcm, window="hann", nperseg=1_024, detrend=False)[2]
+        return np.add.reduceat(power, np.unique(np.geomspace(1, 320, 30).astype(int)))[:-1]
+
+    errors = [link(band, 96, e).decode()[:, 0] - band for e in ("fast", "default", "best")]
+    results = [-10 * np.log10(np.mean(bands(error) / bands(band))) for error in errors]
     assert (np.diff(results) > 0.2).all(), results
 
 
@@ -187,3 +194,13 @@ def test_the_noise_follows_the_inputs_spectrum(link, kbps):
         tilts.append(10 * np.log10(noise[3] / noise[9]))
     assert tilts[0] > 6
     assert tilts[1] < -6
+
+
+def test_the_noise_stays_out_of_an_empty_bass(link):
+    """Two sounds that differ only below 400 Hz, which a grid of 750 Hz cannot tell."""
+    white, shares = np.random.default_rng(0).normal(0, 0.05, 96_000), []
+    for lowest in (20, 400):
+        pcm = dsp.sosfilt(dsp.butter(8, lowest, "highpass", fs=48_000, output="sos"), white)
+        _, noise = dsp.welch(link(pcm, 96).decode()[:, 0] - pcm, 48_000, nperseg=960)
+        shares.append(10 * np.log10(noise[2:4].mean() / noise[40:200].mean()))
+    assert shares[1] < shares[0] - 8

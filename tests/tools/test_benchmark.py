@@ -145,7 +145,7 @@ def test_targets_from_known_figures() -> None:
     )
     targets = [*quality_targets(results), *speed_targets(results)]
     assert [target.value for target in targets] == pytest.approx([4 / 8, 8 / 2, 10 / 40, 35, 1.6])
-    assert [target.met for target in targets] == [True, False, True, False, False]
+    assert [target.met for target in targets] == [False, False, True, False, False]
 
 
 def test_process_cost_is_that_of_the_child_alone() -> None:

@@ -1,10 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import soundfile
 from scipy import signal
 
 import rtvq
-from rtvq.training import corpus, custom
+from rtvq.training import corpus, custom, hearing, predictor
+from rtvq.training.fit import Excerpt
 
 
 def whistle(seconds, sample_rate, channels):
@@ -16,6 +19,7 @@ def whistle(seconds, sample_rate, channels):
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(custom, "ROUNDS", 6)
+    monkeypatch.setattr(predictor, "STEPS", 5)
 
 
 def test_a_trained_preset_does_better_and_travels_in_the_file(cli, tmp_path, quick, snr):
@@ -39,13 +43,25 @@ def test_a_trained_preset_does_better_and_travels_in_the_file(cli, tmp_path, qui
     assert results[1] > results[0] + 0.3
 
 
-def test_no_gain_is_reported_too(cli, monkeypatch):
+def test_a_preset_that_is_worse_is_never_saved(cli, monkeypatch):
     soundfile.write("a.wav", whistle(7, 48_000, 1), 48_000)
-    monkeypatch.setattr(custom, "train", lambda *_: rtvq.Preset.default())
+    shipped = rtvq.Preset.default()
+    deaf = rtvq.Preset({**shipped, "steps": 0 * shipped["steps"]})
+    monkeypatch.setattr(custom, "train", lambda *_: deaf)
     status, out, _ = cli("train", "a.wav", "-o", "mine.npz")
-    assert status == 0
-    assert "+0.00 dB" in out
-    assert "no gain" in out
+    assert (status, rtvq.Preset.load("mine.npz")) == (0, shipped)
+    assert "default rate: -" in out and "no gain" in out
+
+
+def test_the_predictor_is_fitted_to_the_sound(monkeypatch):
+    monkeypatch.setattr(predictor, "STEPS", 12)
+    rows = whistle(2, 48_000, 1).reshape(8, -1).astype(np.float32)
+    excerpts, shipped = [Excerpt(row, 48_000, 8) for row in rows], rtvq.Preset.default()
+    with ThreadPoolExecutor(1) as pool:
+        random = np.random.default_rng(0)
+        fitted = predictor.fit_predictor(shipped, lambda: excerpts[:2], random, pool, print)
+    before, after = (hearing.noise_levels(each, excerpts[2:]) for each in (shipped, fitted))
+    assert after[:, 0].mean() < before[:, 0].mean() - 0.1
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ PEERS: dict[str, type[Link]] = {
     "aptx-hd": AptxHd,
 }
 USUAL_RATES = (72, 96, 144)
-MAIN_RATE = 96
+MAIN_RATE, DEFAULT_RATE = 96, 144
 RATE_AGAINST = {Aptx: 144, AptxHd: 240}
 """The rate at which rtvq is set against each fixed-rate peer."""
 

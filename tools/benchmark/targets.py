@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from .entries import MAIN_RATE, PEERS, RATE_AGAINST, USUAL_RATES, Entry
+from .entries import DEFAULT_RATE, MAIN_RATE, PEERS, RATE_AGAINST, USUAL_RATES, Entry
 from .link import Link
 from .peers import Lc3plus, Opus, OpusCustom, Sbc
 from .results import DISTANCE_FLOOR, Results
-from .subject import Rtvq, RtvqBest, RtvqFast
+from .subject import Rtvq, RtvqFast
 
 Sense = Literal["at most", "at least"]
 
@@ -72,7 +72,7 @@ def _worst_clip(results: Results) -> Iterator[Target]:
         value, clip = max(
             ((ours[clip] + DISTANCE_FLOOR) / (theirs[clip] + DISTANCE_FLOOR), clip) for clip in ours
         )
-        yield Target(f"Distance on the worst clip ({clip}): {own} / {rival}", value, "at most", 2)
+        yield Target(f"Distance on the worst clip ({clip}): {own} / {rival}", value, "at most", 1.1)
 
 
 def _late_join(results: Results) -> Iterator[Target]:
@@ -89,21 +89,24 @@ def _late_join(results: Results) -> Iterator[Target]:
 
 
 def quality_targets(results: Results) -> Iterator[Target]:
-    for own, peer, bound in (Rtvq, OpusCustom, 0.5), (Rtvq, Opus, 1), (RtvqBest, Opus, 0.5):
-        for kbps in USUAL_RATES:
-            yield from ratio_at(results, "distance", own, peer, kbps, bound)
+    for kbps, bound in {48: 1.1, 72: 0.65, 96: 0.5, 144: 0.4}.items():
+        yield from ratio_at(results, "distance", Rtvq, Opus, kbps, bound)
+    for kbps in USUAL_RATES:
+        yield from ratio_at(results, "distance", Rtvq, OpusCustom, kbps, 0.5)
     for aptx, kbps in RATE_AGAINST.items():
         yield from ratio(results, "distance", Entry(Rtvq, kbps), [Entry(aptx, aptx.rates[0])], 1)
-    yield from ratio_at(results, "visqol", Rtvq, OpusCustom, MAIN_RATE, 1)
+    yield from ratio_at(results, "visqol", Rtvq, Opus, MAIN_RATE, 1)
     yield from _worst_clip(results)
-    yield from ratio(results, "loss", Entry(Rtvq, MAIN_RATE), _every_peer(), 0.5)
+    yield from ratio(results, "loss", Entry(Rtvq, MAIN_RATE), _every_peer(), 0.55)
     yield from _late_join(results)
-    for rival in Lc3plus, OpusCustom:
-        yield from ratio_at(results, "distance", RtvqFast, rival, MAIN_RATE, 1)
+    for kbps in MAIN_RATE, DEFAULT_RATE:
+        yield from ratio_at(results, "distance", RtvqFast, Lc3plus, kbps, 1)
 
 
 def speed_targets(results: Results) -> Iterator[Target]:
     for kbps in sorted({entry.kbps for entry in results.entries}):
-        yield from ratio_at(results, "encode", Rtvq, Opus, kbps, 2 if kbps == MAIN_RATE else 1)
+        bound = 2 if kbps in (MAIN_RATE, DEFAULT_RATE) else 1.5 if kbps >= 192 else 1
+        yield from ratio_at(results, "encode", Rtvq, Opus, kbps, bound)
+    yield from ratio_at(results, "encode", RtvqFast, Lc3plus, DEFAULT_RATE, 2)
     yield from ratio(results, "encode", Entry(RtvqFast, MAIN_RATE), _every_peer(), 2)
     yield from ratio(results, "decode", Entry(Rtvq, MAIN_RATE), _every_peer(), 2)

@@ -86,7 +86,7 @@ def untrained_preset(recipe: Mapping[str, Any], scale: bool) -> Preset:
     Angles that suit those are large, and training in the loop does not find its way back.
     """
     rng = np.random.default_rng(recipe["seed"])
-    vectors = SPREAD * rng.standard_normal((30_000, DIMENSION), np.float32)
+    vectors = SPREAD * rng.standard_normal((recipe["white_vectors"], DIMENSION), np.float32)
     sizes = [[1 << (width - 1) for width in widths] for widths in recipe["widths"]]
     fitted = [
         fit_stages(vectors, row, rng, symmetric=True, scale=scale, rotation=False) for row in sizes

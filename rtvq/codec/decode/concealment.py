@@ -1,7 +1,7 @@
 """Sound in place of lost frames: the output so far, continued by a long linear predictor.
 
 The predictor is fitted by Burg's method, and only when a gap begins. That method raises the order
-a step at a time, so a caller that is short of time can spread the fit over a gap's first frames.
+a step at a time, so the fit is spread over a gap's first frames.
 """
 
 import numpy as np
@@ -24,10 +24,11 @@ from rtvq.native.vector import (
     zeros,
 )
 
-LENGTH = 768  # taps
-MEMORY = 1024  # samples that they are fitted to; a power of two
+LENGTH = 1536  # taps, at most
+GROWTH = 384  # more of them in each frame of a gap: few suit a short one, and many a long one
+MEMORY = 2048  # samples that they are fitted to; a power of two
 BLEND = 2  # frames in which the guess gives way to the stream again
-_LAST = FRAME - 1
+_LAST, _EDGE = FRAME - 1, 256
 
 HISTORY = record(
     samples=(np.float32, MEMORY),  # a ring
@@ -79,7 +80,7 @@ def begin(guess: Record, history: Record) -> None:
 def _sweep(guess: Record, reflection: Scalar) -> None:
     """Take the errors through one stage of the lattice, and sum for the next.
 
-    Blocks are weighted by a parabola, since hard edges would split a tone into several.
+    Later blocks count more, but for the last _EDGE samples: a hard edge would split a tone.
     """
     cross = energy = earlier = zeros(FRAME)
     for at in range(guess.order & -FRAME, MEMORY, FRAME):
@@ -89,7 +90,7 @@ def _sweep(guess: Record, reflection: Scalar) -> None:
         backward, earlier = window(join(earlier, later), _LAST, FRAME), later
         store(guess.forward, at, forward)
         store(guess.backward, at, backward)
-        weight = np.float32((at > guess.order) * (at + FRAME) * (MEMORY - at))
+        weight = np.float32((at > guess.order) * (at + FRAME) * min(MEMORY - at, _EDGE))
         cross += forward * backward * weight
         energy += (forward * forward + backward * backward) * weight
     guess.cross, guess.energy = total(cross), total(energy)

@@ -15,7 +15,7 @@ import numpy as np
 from rtvq.codec.core.layout import FRAME
 from rtvq.native.compile import inline
 from rtvq.native.memory import Record, Scalar, record
-from rtvq.native.vector import Vector, convert, greatest, maximum, minimum, ramp
+from rtvq.native.vector import Vector, convert, greatest, least, maximum, minimum, ramp
 
 WINDOW = 58
 """Frames of input, up to the one in hand, whose peak no output passes by more than 3 dB."""
@@ -31,6 +31,7 @@ LIMITER = record(
     peak=np.float32,  # of the latest output, while the state heals
     cap=np.float32,  # a further ceiling, until the next anchor
     healing=np.int32,
+    has_lost=np.bool_,  # from then on, the format no longer fixes the samples
     stale=np.int32,  # frames since the first loss that no anchor has followed, with that one
 )
 
@@ -50,6 +51,7 @@ def note_anchor(limiter: Record) -> None:
 @inline
 def note_loss(limiter: Record) -> None:
     limiter.stale, limiter.healing = max(limiter.stale, 1), HEALING
+    limiter.has_lost = True
 
 
 @inline
@@ -86,7 +88,12 @@ def limit(limiter: Record, samples: Vector, ceiling: Scalar) -> Vector:
     if after == 1:
         limiter.release = RELEASE
     limiter.healing = max(limiter.healing - 1, np.int32(limiter.stale > 0))
-    samples *= convert(ramp(FRAME) + 1, np.float32) * (1 / FRAME) * (after - before) + before
+    times, change = convert(ramp(FRAME) + 1, np.float32) * (1 / FRAME), after - before
+    if limiter.has_lost and change < 0:  # steeply enough to be in time for every sample
+        slope = least(minimum((ceiling / abs(samples) - before) / times, change))
+        samples *= maximum(times * slope + before, after)
+    else:
+        samples *= times * change + before
     samples = minimum(maximum(samples, -ceiling), ceiling)
     limiter.peak = max(greatest(abs(samples)), limiter.peak * np.float32(0.75))
     return samples

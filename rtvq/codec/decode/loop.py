@@ -47,7 +47,7 @@ def decode_frames(address: int, frames: int, payload: Array, pcm: Array) -> None
     decoder = record_at(address, DECODER)
     channels = decoder.channels
     if not decoder.started:
-        decoder.started, decoder.allowance = True, concealment.LENGTH
+        decoder.started, decoder.allowance = True, concealment.GROWTH
         list_words(decoder.tables, decoder.work)
         for index in range(channels):
             channel.start(decoder.tables, decoder.outputs[index].shared)

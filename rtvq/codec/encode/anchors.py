@@ -84,14 +84,15 @@ def is_due(tables: Record, anchors: Record, channel: Record, peak: float) -> boo
 
 
 @inline
-def send(tables: Record, anchors: Record, fields: Record, news: bool) -> None:
+def send(tables: Record, settings: Record, anchors: Record, fields: Record, news: bool) -> None:
     """Set the ceiling of an anchor, and the time of the next."""
     ceiling = _first_at_least(tables.ceilings, _allowed_peak(anchors) * MARGIN)
     # A lost anchor upsets nothing if the poles were due to be refitted anyway. But every fourth
     # wait is one frame longer, so that no regular pattern of losses can take them all.
     anchors.sent = (anchors.sent + 1) & 3
     wait = PERIOD - PERIOD % REFIT if anchors.sent else PERIOD
-    anchors.countdown = REPEAT if news or ceiling > fields.ceiling + 2 else wait
+    news |= settings.repeats_news and ceiling > fields.ceiling + 2
+    anchors.countdown = REPEAT if news else wait
     fields.ceiling = ceiling
 
 

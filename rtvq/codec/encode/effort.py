@@ -12,7 +12,7 @@ DEPTHS = (12, 16, 20, 24)  # at which the survivors are given
 
 
 class Work(NamedTuple):
-    beam: int  # paths kept across a frame's vectors
+    beam: tuple[int, int]  # paths kept across a frame's vectors: below 2 bits a sample, and from it
     survivors: tuple[int, ...]  # kept from one stage of a vector to the next
     gains: tuple[int, int]  # gains tried on each frame: below DEEP, and from there on
     coverage: float  # of a large listed codebook, in each scan
@@ -24,9 +24,9 @@ class Work(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Work(1, (1, 1, 1, 1), (1, 1), 0.375, 16, False, 64),
-    "default": Work(2, (4, 4, 3, 2), (3, 1), 0.5, 4, True, 0),
-    "best": Work(8, (8, 8, 8, 8), (4, 4), 1, 4, True, 0),
+    "fast": Work((1, 1), (1, 1, 1, 1), (1, 1), 0.375, 16, False, 64),
+    "default": Work((3, 2), (4, 4, 3, 2), (3, 1), 0.5, 4, True, 0),
+    "best": Work((8, 8), (8, 8, 8, 8), (4, 4), 1, 4, True, 0),
 }
 
 

@@ -103,14 +103,15 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
 
 @inline
 def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
-    tables, fields = encoder.books.tables, source.shared.fields
+    tables, settings, fields = encoder.books.tables, encoder.settings, source.shared.fields
     if source.silent:
         fields.ceiling = fields.restart = source.shaper.energy = 0
         quantise.rest(encoder, source)
     else:
         quantise.choose(encoder, source, find_target(encoder, source, samples))
         if fields.anchor:
-            anchors.send(tables, source.anchors, fields, source.pairing_changed)
-    anchors.watch_gain(source.anchors, fields)
+            anchors.send(tables, settings, source.anchors, fields, source.pairing_changed)
+    if settings.watches_gain:
+        anchors.watch_gain(source.anchors, fields)
     channel.step(tables, source.shared, encoder.work)
     carry_error(encoder, source, samples - channel.latest(source.shared))

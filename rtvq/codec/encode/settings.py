@@ -15,7 +15,6 @@ SPAN = 4 * GRID  # samples that one look at the spectrum takes in
 OVERLAP = 5  # points of the grid that lie among the bands of the bass
 EMPHASIS = 0.95  # a first difference keeps the bass from leaking over the whole spectrum
 _DB_PER_OCTAVE = 10 * math.log10(2)
-_SCANT_BITS = 36  # with so few in a frame, a channel has none to spare for the other
 
 _AS_TUNED = (
     *("depth", "excess", "excess_slope", "attack", "spread"),
@@ -51,6 +50,8 @@ SETTINGS = record(
     overlap=(np.float32, (OVERLAP, GRID)),  # the share of each of the grid's lowest points
     beam=np.int32,
     resolves_bass=np.bool_,
+    repeats_news=np.bool_,
+    watches_gain=np.bool_,
     coarse_bits=np.int32,
     shaping_period=np.int32,
     **dict.fromkeys(_AS_TUNED, np.float32),
@@ -66,12 +67,15 @@ def configure(
     tuning: Tuning,
 ) -> None:
     work = EFFORTS[effort]
-    settings.beam, settings.shaping_period = work.beam, work.shaping_period
+    settings.beam = work.beam[4 * frame_bytes >= FRAME * channels]
+    settings.shaping_period = work.shaping_period
     settings.resolves_bass, settings.coarse_bits = work.resolves_bass, work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)
-    if 8 * frame_bytes <= max(work.coarse_bits, _SCANT_BITS) * channels:
+    if 8 * frame_bytes <= work.coarse_bits * channels:
         settings.share_slope = 0
+    # Anchors that only guard against loss cost more than they save at the lowest rates.
+    settings.repeats_news, settings.watches_gain = (frame_bytes >= n * channels for n in (6, 8))
     depths = np.arange(MAX_DEPTH + 1)
     settings.gains = np.where(depths < DEEP, *work.gains)
     settings.survivors = np.rint(np.interp(depths, DEPTHS, work.survivors))
@@ -94,6 +98,7 @@ def configure(
     settings.tilt = (tilt + doublings * tilt_slope) / _DB_PER_OCTAVE
 
     settings.peak_excess = np.interp(angles / np.pi, (0.1, 0.25), tuning.peak_excess)
+    settings.peak_excess += min(doublings, 0) / 2
     knee = np.interp(angles / np.pi, (0.1, 0.25, 0.7), tuning.knee) + 20 * (doublings + 1)
     settings.knee = knee / _DB_PER_OCTAVE
     settings.peak_slope = np.interp(2 ** (doublings + 1), (1, 1.25), tuning.peak_slope)

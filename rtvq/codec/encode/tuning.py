@@ -18,7 +18,7 @@ class Tuning(NamedTuple):
     exponent_slope: float = -0.1
     tilt_slope: Curve = (6.3, 4.6, 6.1, 7.3, 5.8, 4.2, 9.3, 8.6, 8.1, 6.5)
     # At 1 bit a sample, levels this far above the mean are tones, and get no more noise.
-    knee: Curve = (36, 22, 12)  # dB; in the bass, at a quarter of the band, and near its top
+    knee: Curve = (35, 15, 0)  # dB; in the bass, at a quarter of the band, and near its top
     skew: float = 2.11  # leans the analysis window towards the newest samples
     memory: float = 7  # the spectrum's time constant, in ms
     attack: float = 4.5  # a rise in residual power that makes the shaper look at once
@@ -29,7 +29,7 @@ class Tuning(NamedTuple):
     bass_tilt: Curve = (-11, -11.1, -6.9, -6.7, -0, 7.1)
     bass_slope: float = -0.9
     overlap: Curve = (0.85, 0.79, 0.93, 0.76, 0.71, 0.69)
-    bass_depth: Curve = (20, 40)  # dB that it may lower the noise: at 1 bit a sample, and from 2 on
+    bass_depth: Curve = (16, 40)  # dB that it may lower the noise: at 1 bit a sample, and from 2 on
     bass_height: float = 4.2  # and raise it
     bass_middle: float = 615  # Hz; half of the bands lie below
     bass_top: float = 2_700  # Hz; it has no effect above
@@ -48,7 +48,7 @@ class Tuning(NamedTuple):
     depth: float = 6  # how many times further it may lie below
 
     # The first gain tried is the residual's level, with these corrections.
-    gain_bias: Curve = (1.04, 1.37, 1.23, 1)  # at 4, 6, 8 and 12 bits a vector
+    gain_bias: Curve = (1.2, 1.37, 1.23, 1)  # at 4, 6, 8 and 12 bits a vector
     lone_gain_bias: float = 1.02  # a further factor, when no other gain is tried
     noise_mix: float = 0.0555  # of the last frame's noise energy
     peak_mix: float = 0.236  # of the loudest vector's power
@@ -62,7 +62,7 @@ class Tuning(NamedTuple):
     anchor_price: float = 1.36  # how much less noise an envelope must promise, to earn an anchor
 
     # At 2, 4, 6 and 8 bits a vector. It rewards large codewords: least squares dulls the treble.
-    energy_bias: Curve = (0.04, 0.02, 0.05, 0.05)
+    energy_bias: Curve = (0.06, 0.05, 0.08, 0.05)
     stage_weight: float = 0.569  # weighs an early stage's error, with 1.5 dB off for each later bit
 
     # Stereo: the part of the second channel's saving that moves to the first.

@@ -29,7 +29,7 @@ HORIZON = 6.0  # seconds of arrivals that are taken in ahead of the output, whic
 REPAIRABLE = 192  # frames that the second decoder may fall behind
 CROSSING = 2  # frames in which it takes over
 _REORDERING = 4  # frames
-_DECODING = 2  # what a frame of one channel costs, in steps of the concealment's fit
+_DECODING = 1  # what a frame of one channel costs, in steps of the concealment's fit
 _NUMBERS = 1 << 27  # frames, after which a timestamp starts again
 
 ARRIVAL = np.dtype(

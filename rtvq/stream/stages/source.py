@@ -4,6 +4,7 @@ import numpy as np
 
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
 from rtvq.codec.core.pcm import FULL, get_frames, split_frames
+from rtvq.codec.decode.concealment import GROWTH
 from rtvq.codec.decode.loop import DECODER, decode_frames, latest_excitation
 from rtvq.native import ring
 from rtvq.native.atomics import ATOMIC, load_acquire
@@ -19,8 +20,8 @@ DECODED, ORIGINAL, RESIDUAL = range(3)
 
 # A stall on this end's network starts a gap in every source at once. So each frame of output has
 # a budget, in steps of the concealment's fit, which sources use up in turn.
-SPARE = 768
-RATION = 16  # steps that a channel gets even when the budget is spent
+SPARE = 384
+RATION = 8  # steps that a channel gets even when the budget is spent
 
 MOMENT = record(
     samples=np.int64,  # that the output had had before this callback
@@ -102,7 +103,8 @@ def hold(source: Record, count: int) -> None:
 def conceal(address: int, moment: Record, pcm: Array) -> None:
     """A frame from the decoder at `address`, within the budget."""
     decoder = record_at(address, DECODER)
-    decoder.allowance, decoder.spent = RATION + max(moment.spare, 0) // decoder.channels, 0
+    share = RATION + max(moment.spare, 0) // decoder.channels
+    decoder.allowance, decoder.spent = min(share, GROWTH), 0
     decode_frames(address, 1, array_at(address, 0, np.uint8), pcm)
     moment.spare -= decoder.spent
 

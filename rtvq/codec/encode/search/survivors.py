@@ -120,7 +120,7 @@ def _scan_last(books: Record, node: Record, entries: range) -> Vector:
 
 
 @inline
-def _entries(books: Record, stage: int, depth: Scalar) -> range:
+def _entries(books: Record, stage: Scalar, depth: Scalar) -> range:
     """Where a stage's entries are in `books.axes`."""
     return range(books.spans[depth, stage, 0], books.spans[depth, stage, 1], WIDE)
 
