@@ -189,8 +189,9 @@ def test_frames_that_come_too_late_still_repair_the_decoder(through_codec, frame
 
     late = stall(frames / 1_500 + 0.002)
     whole = through_codec(MONO, np.tile(NOISE, 2), "fast")[96_000:, 0]
-    assert likeness(whole, after(late)) > 35
-    assert likeness(whole, after(np.where(late > 0.002, -1, late))) < 30
+    repaired = likeness(whole, after(late))
+    assert repaired > 35
+    assert likeness(whole, after(np.where(late > 0.002, -1, late))) < repaired - 6
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -16,6 +16,7 @@ from rtvq.native.vector import Vector, load, store
 
 READ_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
 NO_BYTES = np.frombuffer(b"", np.uint8)
+_TAPS_IN_A_STEP = 96  # extrapolating a frame with so many takes as long as a step of the fit
 
 _OUTPUT = record(
     shared=channel.CHANNEL,
@@ -111,7 +112,7 @@ def _conceal(decoder: Record, first: int, index: int) -> None:
     if guess.gap == 0:
         concealment.begin(guess, output.history)
     guess.gap, guess.blending = guess.gap + 1, concealment.BLEND
-    decoder.spent += concealment.refine(guess, decoder.allowance)
+    decoder.spent += concealment.refine(guess, decoder.allowance) + guess.order // _TAPS_IN_A_STEP
     samples = concealment.extrapolate(guess)
     if index > first:
         samples -= channel.latest(decoder.outputs[first].shared) * output.shared.coupling

@@ -29,7 +29,7 @@ HORIZON = 6.0  # seconds of arrivals that are taken in ahead of the output, whic
 REPAIRABLE = 192  # frames that the second decoder may fall behind
 CROSSING = 2  # frames in which it takes over
 _REORDERING = 4  # frames
-_DECODING = 1  # what a frame of one channel costs, in steps of the concealment's fit
+_DECODING = 2  # what a frame of one channel costs, in steps of the concealment's fit
 _NUMBERS = 1 << 27  # frames, after which a timestamp starts again
 
 ARRIVAL = np.dtype(
@@ -44,7 +44,7 @@ ARRIVAL = np.dtype(
 """The head of an item in a peer's ring. The frame follows it."""
 ARRIVAL_BYTES = ARRIVAL.itemsize
 
-SLOT = np.dtype([("number", np.int64), ("was_played", np.bool_)], align=True)
+SLOT = np.dtype([("number", np.int64)], align=True)
 """The head of a frame that is kept."""
 SLOT_BYTES = SLOT.itemsize
 
@@ -81,12 +81,13 @@ PEER = record(
     # Numbers of frames.
     due=np.int64,
     played=np.int64,  # the one after the last that was decoded
+    missed=np.int64,  # the last that was concealed
     newest=np.int64,  # the one after the last that has come
     lag=np.int64,
     bridge=np.int64,  # how many are still to be concealed, to cover a jump
     exact=np.int64,  # where the second decoder stands
     is_forked=np.bool_,
-    is_better=np.bool_,  # whether the second decoder has had something that the first has not
+    is_better=np.bool_,  # whether the second decoder can have a frame that the first has not
     crossed=np.int64,
 )
 
@@ -152,7 +153,8 @@ def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
     counts.repaired += number >= peer.due and item.is_copy
     if number > peer.newest - peer.slots // 2:
         slot = _slot(peer, number)
-        slot.number, slot.was_played = number, False
+        slot.number = number
+        peer.is_better |= peer.exact <= number < peer.due
         copy_bytes(place_of(slot) + SLOT_BYTES, frame, size)
 
 
@@ -164,6 +166,12 @@ def _slot(peer: Record, number: int) -> Record:
 @inline
 def _has(peer: Record, number: int) -> bool:
     return bool(_slot(peer, number).number == number)
+
+
+@inline
+def _is_hopeless(peer: Record, number: int) -> bool:
+    """Whether no copy of a missing frame is still to come."""
+    return bool(peer.newest - number > max(peer.lag, _REORDERING))
 
 
 @inline
@@ -188,15 +196,16 @@ def _steer(peer: Record, source: Record, moment: Record) -> None:
 @inline
 def _play(peer: Record, source: Record, moment: Record) -> None:
     """Fill `source.decoded`."""
-    holding = _jump(peer, source)
+    planned, holding = peer.due, _jump(peer, source)
     playable = _has(peer, peer.due) and not holding and not peer.bridge
     if not (playable or peer.is_forked or gap_of(source.decoder)):
         copy_state(peer.second, source.decoder)
         peer.is_forked, peer.is_better, peer.exact, peer.crossed = True, False, peer.played, 0
     if peer.is_forked:
-        peer.is_better |= holding
-        _catch_up(peer, source, moment)
-        is_needless = playable and peer.exact == peer.due and not peer.is_better
+        peer.is_better |= holding or peer.due != planned
+        if peer.is_better:
+            _catch_up(peer, source, moment)
+        is_needless = playable and not peer.is_better and _is_hopeless(peer, peer.missed)
         peer.is_forked = not is_needless and peer.due - peer.exact <= REPAIRABLE
     if peer.is_forked and peer.is_better and peer.exact == peer.due and playable:
         _cross(peer, source, moment)
@@ -206,7 +215,9 @@ def _play(peer: Record, source: Record, moment: Record) -> None:
         conceal(source.decoder, moment, source.decoded[:])
         peer.counts.concealed += peer.played > peer.due - _NUMBERS // 2
     if playable:
-        peer.played, _slot(peer, peer.due).was_played = peer.due + 1, True
+        peer.played = peer.due + 1
+    else:
+        peer.missed = peer.due
     if not holding:
         peer.due += 1
     peer.bridge = max(peer.bridge - 1, 0)
@@ -247,11 +258,10 @@ def _decode(peer: Record, decoder: int, number: int, source: Record, pcm: Array)
 def _catch_up(peer: Record, source: Record, moment: Record) -> None:
     """Take the second decoder towards the frame that is due, within the budget."""
     first = peer.exact
-    while peer.exact < peer.due and (peer.exact < first + 4 or moment.spare > 0):
+    while peer.exact < peer.due and (peer.exact < first + 2 or moment.spare > 0):
         if _has(peer, peer.exact):
             _decode(peer, peer.second, peer.exact, source, peer.scratch[:])
-            peer.is_better |= not _slot(peer, peer.exact).was_played
-        elif peer.newest - peer.exact > max(peer.lag, _REORDERING):  # no copy of it is to come
+        elif _is_hopeless(peer, peer.exact):
             conceal(peer.second, moment, peer.scratch[:])
         else:
             break

@@ -20,8 +20,8 @@ DECODED, ORIGINAL, RESIDUAL = range(3)
 
 # A stall on this end's network starts a gap in every source at once. So each frame of output has
 # a budget, in steps of the concealment's fit, which sources use up in turn.
-SPARE = 384
-RATION = 8  # steps that a channel gets even when the budget is spent
+SPARE = 192
+RATION = 4  # steps that a channel gets even when the budget is spent
 
 MOMENT = record(
     samples=np.int64,  # that the output had had before this callback
