@@ -143,6 +143,8 @@ class Band:
                     player._losses.append(
                         tuple(int(counts[n]) for n in ("received", "lost_singly", "lost_in_bursts"))
                     )
+        for gone in set(self.players.values()) - set(players.values()):
+            gone._source = None  # only its controls are worth their memory
         self.players = players
         while len(self._known) > _REMEMBERED:
             del self._known[next(iter(self._known))]
