@@ -113,7 +113,7 @@ def _play(loop: Record, address: int, count: int) -> None:
     """Up to a frame of the output."""
     mix, channels = loop.mix, loop.mix.channels
     mixer.clear(mix)
-    loop.moment.spare = source.SPARE
+    loop.moment.spare = source.SPARE if loop.place_count > 1 + (loop.voice != 0) else source.AMPLE
     for place in array_at(loop.in_use, loop.place_count, np.int64):
         if place:
             heard = record_at(place, SOURCE)
