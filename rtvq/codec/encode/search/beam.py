@@ -11,7 +11,7 @@ from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH, VECTORS
 from rtvq.codec.encode.search.candidates import SQUARE
 from rtvq.codec.encode.search.scan import FILTERED, filter_codebook, scan
 from rtvq.codec.encode.search.survivors import SURVIVORS, descend, finish, plant
-from rtvq.codec.encode.search.tags import PARENT, WORST, scatter, tag_of
+from rtvq.codec.encode.search.tags import PARENT, WORST, scatter, take_least
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
@@ -19,7 +19,6 @@ from rtvq.native.vector import (
     Vector,
     delay,
     fma,
-    least,
     load,
     minimum,
     peek,
@@ -126,8 +125,7 @@ def _step_listed(
         found = scan(filtered, candidates, gain, search.remainders, at, base)
         best = minimum(scatter(found, path), best) if path else found
     for path in range(kept):
-        search.costs[path] = cost = least(best)
-        best, origin = where(best == cost, WORST, best), tag_of(splat(cost, 1))[0]
+        search.costs[path], origin, best = take_least(best)
         parent, code = origin >> PARENT, origin & ((1 << PARENT) - 1)
         signed = gain * np.float32(1 - 2 * (code & 1))
         _extend(problem, search, vector, path, parent, filtered.directions, code >> 1, signed)
@@ -154,9 +152,7 @@ def _step_staged(
         plant(survivors, path, problem, search.remainders, at, gain, search.costs[path])
     best = descend(books, settings, survivors, paths, depth)
     for path in range(kept):
-        search.costs[path] = cost = least(best)
-        best = where(best == cost, WORST, best)
-        origin = tag_of(splat(cost, 1))[0]
+        search.costs[path], origin, best = take_least(best)
         search.parents[vector, path], search.choices[vector, path] = finish(
             books, survivors, depth, origin, path
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from rtvq.codec.core.layout import DIMENSION, FRAME
 from rtvq.codec.encode.search.candidates import BINS, BINS_PER_UNIT, MOST_CANDIDATES
-from rtvq.codec.encode.search.tags import WIDE, WORST, folded, tag
+from rtvq.codec.encode.search.tags import WIDE, WORST, folded, tag_signed
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
@@ -16,7 +16,6 @@ from rtvq.native.vector import (
     minimum,
     peek,
     ramp,
-    reinterpret,
     splat,
     store,
 )
@@ -69,6 +68,6 @@ def scan(
         dot = fma(load(filtered.directions, (3, at), WIDE), w3, dot)
         cost = fma(load(filtered.energies, at, WIDE), gain * gain, base)
         cost = fma(abs(dot), -gain - gain, cost)
-        best = minimum(tag(cost, codes - (reinterpret(dot, np.int32) >> 31)), best)
+        best = minimum(tag_signed(cost, codes, dot), best)
         codes += 2 * WIDE
     return folded(best)

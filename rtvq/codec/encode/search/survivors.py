@@ -11,7 +11,15 @@ from rtvq.codec.core.codebook import flip
 from rtvq.codec.core.layout import DIMENSION, MAX_STAGES
 from rtvq.codec.core.tables import SCALE
 from rtvq.codec.encode.search.candidates import SQUARE
-from rtvq.codec.encode.search.tags import PARENT, WIDE, WORST, folded, scatter, tag, tag_of
+from rtvq.codec.encode.search.tags import (
+    PARENT,
+    WIDE,
+    WORST,
+    folded,
+    scatter,
+    tag_signed,
+    take_least,
+)
 from rtvq.native.compile import inline, unroll
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
@@ -19,16 +27,13 @@ from rtvq.native.vector import (
     Vector,
     fma,
     join,
-    least,
     load,
     minimum,
     peek,
     permute,
     ramp,
-    reinterpret,
     splat,
     store,
-    where,
 )
 
 _NODE = record(
@@ -81,12 +86,6 @@ def _energy(numbers: Array, row: int, stride: int) -> Vector:
 
 
 @inline
-def _tagged(costs: Vector, dots: Vector, parts: Vector) -> Vector:
-    """Each entry takes the sign of its dot product."""
-    return tag(costs, parts - (reinterpret(dots, np.int32) >> 31))
-
-
-@inline
 def _scan_early(books: Record, node: Record, entries: range, weight: Scalar) -> Vector:
     """The best entries by plain distance, since later stages will reach in every direction."""
     weight *= node.unit * node.unit
@@ -95,7 +94,7 @@ def _scan_early(books: Record, node: Record, entries: range, weight: Scalar) -> 
     for at in entries:
         dots = _dot(books, at, node.numbers, LEFT, 0)
         costs = fma(load(books.axes, (DIMENSION, at), WIDE), weight, base)
-        best = minimum(_tagged(fma(abs(dots), -weight - weight, costs), dots, parts), best)
+        best = minimum(tag_signed(fma(abs(dots), -weight - weight, costs), parts, dots), best)
         parts += 2 * WIDE
     return folded(best)
 
@@ -114,7 +113,7 @@ def _scan_last(books: Record, node: Record, entries: range) -> Vector:
             dots = fma(filtered, peek(numbers, (ERROR, row)), dots)
             costs = fma(filtered, filtered, costs)
             unroll()
-        best = minimum(_tagged(fma(abs(dots), -2, costs), dots, parts), best)
+        best = minimum(tag_signed(fma(abs(dots), -2, costs), parts, dots), best)
         parts += 2 * WIDE
     return folded(best)
 
@@ -194,9 +193,7 @@ def descend(
             found = _scan_early(books, nodes[stage, place], _entries(books, stage, depth), weight)
             best = minimum(scatter(found, place), best)
         for place in range(count):
-            cost = least(best)
-            best = where(best == cost, WORST, best)
-            survivors.origins[place] = tag_of(splat(cost, 1))[0]
+            _, survivors.origins[place], best = take_least(best)
         for place in range(count):
             origin = survivors.origins[place]
             parent, child = nodes[stage, np.uint32(origin >> PARENT)], nodes[stage + 1, place]
