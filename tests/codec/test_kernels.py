@@ -84,8 +84,8 @@ def least_cost(problem, books, bound, most):
         (48, "best", 10**9, 0.5),  # no path is dropped, so this is the true optimum
         (48, "fast", 1, 0.05),
         (96, "best", 8, 0.3),
-        (96, "default", 2, 0.3),
-        (144, "default", 2, 0.6),
+        (96, "default", 3, 0.3),
+        (144, "default", 3, 0.6),
         (144, "best", 8, 0.6),
     ],
 )

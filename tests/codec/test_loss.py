@@ -53,7 +53,7 @@ def test_a_lost_packet_continues_the_waveform(link, snr, hertz):
 
 @pytest.mark.parametrize("gap", [20, 30, 40, 50, 60])
 def test_a_lost_20_ms_carries_on(link, snr, gap):
-    """A note keeps its waveform. A close chord, which 21 ms cannot resolve, keeps its level."""
+    """A note keeps its waveform. A close chord keeps its level."""
     note = sum(sine(220 * partial, 0.3 / partial, 2) for partial in range(1, 6))
     chord = sum(sine(hertz, 0.2, 2) for hertz in (196, 247, 294, 1_175))
     lost, third_quarter = gap == PACKET // 15, slice(960 * gap + 480, 960 * gap + 720)

@@ -157,8 +157,13 @@ def test_quality_rises_with_every_byte(link, band, snr):
     assert (np.diff(results) > 0).all(), results
 
 
-def test_more_effort_gives_less_noise(link, band):
-    """In bands, since the efforts shape the noise differently."""
+def test_more_effort_gives_less_noise(link, band, snr):
+    results = [snr(band, link(band, 96, e).decode()[:, 0]) for e in ("fast", "default", "best")]
+    assert (np.diff(results) > 0.2).all(), results
+
+
+def test_more_effort_gives_less_noise_in_bands(link, band):
+    """The efforts shape the noise differently."""
 
     def bands(pcm):
         power = dsp.spectrogram(pcm, window="hann", nperseg=1_024, detrend=False)[2]
