@@ -104,12 +104,22 @@ def test_losing_every_anchor_does_not_keep_a_tone_that_has_stopped(link, phase):
     assert_bounded(sent.pcm, sent.decode(np.arange(FRAMES) // 4 % 7 == phase))
 
 
-def test_one_lost_anchor_does_not_dent_a_steady_sound(link):
-    """The hiss holds the gain still, so that anchors are as far apart as they can be."""
-    random = np.random.default_rng(0)
-    sent = link(sound(3_000, random) + sound("noise", random) / 100)
+def assert_undented(sent):
+    """By the loss of any of the last anchors, which it returns."""
     anchors = np.flatnonzero(sent.frames[:, 0] & 7 == 0)[-8:]
-    assert np.diff(anchors).max() == 29
     for anchor in anchors:
         out = sent.decode(np.arange(FRAMES) // 2 == anchor // 2)
         assert frame_peaks(out)[anchor:].min() > 0.7
+    return anchors
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("hertz", [1_700, 3_000, 5_000])
+def test_one_lost_anchor_does_not_dent_a_steady_sound(link, hertz, seed):
+    assert_undented(link(sound(hertz, np.random.default_rng(seed))))
+
+
+def test_nor_does_it_when_anchors_are_as_far_apart_as_they_can_be(link):
+    random = np.random.default_rng(0)
+    anchors = assert_undented(link(sound(3_000, random) + sound("noise", random) / 100))
+    assert np.diff(anchors).max() == 29

@@ -29,6 +29,7 @@ SLACK = np.float32(1.088)  # 3 dB, less one step of the ceiling
 ANCHORS = record(
     peaks=(np.float32, FRAME),  # of the input, over the last 1, 2, 3 and more frames
     countdown=np.int32,
+    pure=np.bool_,  # the input is a tone that is almost wholly predicted
     sent=np.int32,  # modulo 4
     windows=(np.int32, 2),  # the lowest gain that a short header could name, one and two frames ago
 )
@@ -71,10 +72,11 @@ def _allowed_peak(anchors: Record) -> Scalar:
 
 
 @inline
-def is_due(tables: Record, anchors: Record, channel: Record, peak: float) -> bool:
+def is_due(tables: Record, settings: Record, anchors: Record, channel: Record, peak: float) -> bool:
     """Take in a frame's peak. An anchor is due by the clock, or when the ceiling must move."""
     store(anchors.peaks, 0, maximum(delay(load(anchors.peaks, 0, FRAME), 1, FRAME), peak))
     anchors.countdown -= 1
+    anchors.pure = peak > settings.pure_tone * tables.gains[np.uint32(channel.fields.gain)]
     ceiling = np.uint32(channel.fields.ceiling)
     if anchors.countdown <= 0 or peak > tables.ceilings[ceiling]:
         return True
@@ -84,13 +86,16 @@ def is_due(tables: Record, anchors: Record, channel: Record, peak: float) -> boo
 
 
 @inline
-def send(tables: Record, settings: Record, anchors: Record, fields: Record, news: bool) -> None:
+def send(tables: Record, settings: Record, anchors: Record, channel: Record, news: bool) -> None:
     """Set the ceiling of an anchor, and the time of the next."""
+    fields = channel.fields
     ceiling = _first_at_least(tables.ceilings, _allowed_peak(anchors) * MARGIN)
     # A lost anchor upsets nothing if the poles were due to be refitted anyway. But every fourth
     # wait is one frame longer, so that no regular pattern of losses can take them all.
     anchors.sent = (anchors.sent + 1) & 3
     wait = PERIOD - PERIOD % REFIT if anchors.sent else PERIOD
+    if anchors.pure and channel.predictor.age != REFIT - 1:
+        wait = REFIT  # a tone suffers most from fits that are out of step, so they are soon reset
     news |= settings.repeats_news and ceiling > fields.ceiling + 2
     anchors.countdown = REPEAT if news else wait
     fields.ceiling = ceiling

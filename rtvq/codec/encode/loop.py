@@ -81,7 +81,7 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
         peak = greatest(abs(samples))
         shaping.take_input(encoder.settings, source.shaper, samples)
         source.bits, source.paired, source.silent = size, count == 2, peak == 0
-        source.due = anchors.is_due(tables, source.anchors, source.shared, peak)
+        source.due = anchors.is_due(tables, encoder.settings, source.anchors, source.shared, peak)
     if count == 2:
         follower = encoder.sources[first + 1]
         stereo.choose_pairing(
@@ -110,7 +110,7 @@ def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
     else:
         quantise.choose(encoder, source, find_target(encoder, source, samples))
         if fields.anchor:
-            anchors.send(tables, settings, source.anchors, fields, source.pairing_changed)
+            anchors.send(tables, settings, source.anchors, source.shared, source.pairing_changed)
     if settings.watches_gain:
         anchors.watch_gain(source.anchors, fields)
     channel.step(tables, source.shared, encoder.work)

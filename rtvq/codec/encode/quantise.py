@@ -129,10 +129,12 @@ def choose(encoder: Record, source: Record, squares: Vector) -> None:
     squares += window(squares, 2, FRAME)
     powers = permute(squares, ramp(VECTORS) * DIMENSION) * (1 / DIMENSION)
     power, peak = total(powers) * np.float32(1 / VECTORS), greatest(powers)
+    held = source.level * settings.hold if source.anchors.pure else np.float32(0)
+    source.level = max(power + settings.peak_mix * peak, held)
 
     # Just out of a short header's reach, a slightly wrong gain costs less than an anchor.
     lowest = frame.lowest_gain(fields)
-    guess = anchors.gain_for(tables, (power + settings.peak_mix * peak) * bias * bias, lowest)
+    guess = anchors.gain_for(tables, source.level * bias * bias, lowest)
     trial.pairing, trial.restart, trial.envelope = fields.pairing, fields.restart, 0
     trial.anchor = source.due or not lowest - 2 <= guess <= lowest + MODULUS
     encoder.choice.cost = WORST

@@ -19,7 +19,7 @@ _DB_PER_OCTAVE = 10 * math.log10(2)
 _AS_TUNED = (
     *("depth", "excess", "excess_slope", "attack", "spread"),
     *("noise_mix", "peak_mix", "burst_mix", "rescue", "echo_allowance", "overload"),
-    *("surprise", "restart_price", "anchor_price"),
+    *("pure_tone", "hold", "surprise", "restart_price", "anchor_price"),
     *("share_slope", "share_threshold", "stereo_memory"),
 )
 

@@ -17,6 +17,7 @@ SOURCE = record(
     weighted=(np.float32, 2 * FRAME),  # zeros, then the impulse response of W and the poles
     attenuation=np.float32,  # from the energy of a target to the least power that can meet it
     noise=np.float32,  # the energy of the last frame's weighted error
+    level=np.float32,  # the power for which the latest gain was first guessed
     failures=np.int32,  # frames in a row whose error was as large as the input
     # These describe the frame in hand.
     bits=np.int32,  # with the header

@@ -54,6 +54,10 @@ class Tuning(NamedTuple):
     peak_mix: float = 0.236  # of the loudest vector's power
     burst_mix: float = 0.8  # at least this much of it, under an envelope
     rescue: float = 0.2  # at least this much of the power that the whole target calls for
+    # The residual of a pure tone swings with each fit of the poles. A gain that followed it would
+    # need anchors, and losing one would dent the tone.
+    pure_tone: float = 300  # the input's peak over the gain, from which the level is held
+    hold: float = 0.93  # the share of its power that is then kept from frame to frame
     echo_allowance: float = 0.06  # the rise that long taps may cause, doubled for each byte
     overload: float = 2  # noise, against what gain and bits promise, that calls for more gain
 
