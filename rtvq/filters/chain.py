@@ -142,13 +142,13 @@ class Chain:
 
     def __call__(self, pcm: ArrayLike) -> NDArray[np.float32]:
         """Filtered float32 of the same shape. `pcm` is as `Encoder.encode` takes it."""
-        if type(pcm) is ndarray and pcm.dtype is _FLOAT32 and pcm.ndim in self._calls:
+        if type(pcm) is ndarray and pcm.dtype is _FLOAT32 and (call := self._calls.get(pcm.ndim)):
             result = pcm.copy()
         else:
             samples = check_samples(pcm, self.channels)
             result = np.array(as_floats(samples).reshape(samples.shape))
-        status = self._calls[result.ndim](self.address, result)
-        if status:
+            call = self._calls[result.ndim]
+        if call(self.address, result):
             check_samples(pcm, self.channels)
             name = self.filters[self._state.culprit].name
             raise RtvqError(f"{name} used an index out of range, raised, or gave NaN")
