@@ -49,7 +49,7 @@ def test_tracks_stay_aligned_through_losses_drift_and_restarts(tmp_path, snr):
     assert snr(NOISE, tracks["drums"][0][96_000:192_000, 0]) > 15
     bass, keys = tracks["bass"][0], tracks["___keys"][0]
     for seconds in (3, 20, 44):
-        assert abs(lag(bass, seconds, 200)) < 48
+        assert 0 <= lag(bass, seconds, 200) < 48
     for seconds, began in ((12, 10), (19.9, 10), (27, 25), (34.9, 25), (35.7, 25.5), (44, 25.5)):
         assert abs(lag(keys, seconds, -200, began)) < 16
     assert not keys[:480_000].any() and not keys[970_000:1_200_000].any()

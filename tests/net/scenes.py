@@ -32,12 +32,13 @@ def pitch(pcm, rate=48_000):
 
 
 def glitch(pcm, hertz, rate=48_000, level=0.3):
-    """The worst that a steady sine does not explain over 10 ms, against its level."""
-    size = rate // 100
+    """The worst that a steady sine, at any of `hertz`, leaves of 10 ms, against its level."""
+    size, errors = rate // 100, []
     rows = pcm[: len(pcm) // size * size].reshape(-1, size)
-    wave = np.exp(2j * np.pi * hertz * np.arange(size) / rate)
-    phases = np.angle(rows @ wave.conj())[:, None]
-    return np.abs(rows - level * (wave * np.exp(1j * phases)).real).max() / level
+    for wave in np.exp(2j * np.pi * np.outer(hertz, np.arange(size)) / rate):
+        phases = np.angle(rows @ wave.conj())[:, None]
+        errors.append(np.abs(rows - level * (wave * np.exp(1j * phases)).real).max(axis=1))
+    return np.min(errors, axis=0).max() / level
 
 
 def delay(listener, sender, pcm=NOISE):

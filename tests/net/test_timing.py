@@ -66,12 +66,16 @@ def test_clocks_that_differ_for_an_hour_neither_glitch_nor_creep(ppm):
     assert after.drift_ppm == pytest.approx(ppm, abs=2)
 
 
+@pytest.mark.parametrize("hertz", [500, 1_000])
 @pytest.mark.parametrize("ppm", [200, -200])
-def test_drift_is_followed_from_the_start_at_48_khz(ppm):
-    world, host, _ = duo(tone(500), ppm=ppm)
+def test_drift_is_followed_from_the_start_at_48_khz(ppm, hertz):
+    """The first wait is shortened meanwhile, by a bend of pitch, which is no glitch."""
+    world, host, _ = duo(tone(hertz), ppm=ppm)
     world.run(15)
-    assert (figures(host).concealed_ms, glitch(host.heard[:, 0], 500) < 0.04) == (0, True)
-    assert pitch(host.heard[-48_000:, 0]) == pytest.approx(500 + ppm / 2_000, abs=0.01)
+    heard, true = host.heard[:, 0], hertz * (1 + ppm * 1e-6)
+    assert figures(host).concealed_ms == 0
+    assert glitch(heard, true * (1 + BEND * np.linspace(-1, 1, 9))) < 0.015
+    assert pitch(heard[-48_000:]) == pytest.approx(true, rel=2e-5)
 
 
 @pytest.mark.parametrize("seconds", [0.1, 2, 30])
@@ -104,8 +108,9 @@ def test_the_buffer_grows_for_a_bad_minute_and_shrinks_again():
     guest.port.impair(np.random.default_rng(0).gamma(2, 0.006, 40_000), reorders=True)
     world.run(10, keep=False)
     before = figures(host).concealed_ms
-    world.run(50)
-    assert delay(host, guest) > 900  # half of the packets take over 480
+    for _ in range(25):
+        world.run(2)
+        assert delay(host, guest) > 1_000
     assert figures(host).concealed_ms - before < 0.02 * 50_000
     guest.port.impair()
     world.run(15)
@@ -142,10 +147,9 @@ def test_duplicates_reordering_and_counters_that_wrap_make_no_glitch():
     sending.made = sending.sent = sending.first = (1 << 27) - 6_000  # timestamps wrap at 4 s
     guest.port.impair(np.random.default_rng(0).uniform(0, 0.005, 999), reorders=True, doubles=True)
     world.run(2, keep=False)
-    late = figures(host).late  # those that the first to come had overtaken
     world.run(90, tick=0.25)  # sequence numbers wrap at 87 s
     assert glitch(host.heard[:, 0], 440) < 0.04
-    assert (figures(host).concealed_ms, figures(host).late) == (0, late)
+    assert (figures(host).concealed_ms, figures(host).late) == (0, 0)
     assert figures(host).lost <= 3  # those that are on their way
 
 
@@ -190,8 +194,8 @@ def test_frames_that_come_too_late_still_repair_the_decoder(through_codec, frame
     late = stall(frames / 1_500 + 0.002)
     whole = through_codec(MONO, np.tile(NOISE, 2), "fast")[96_000:, 0]
     repaired = likeness(whole, after(late))
-    assert repaired > 35
-    assert likeness(whole, after(np.where(late > 0.002, -1, late))) < repaired - 6
+    assert repaired > 50
+    assert likeness(whole, after(np.where(late > 0.002, -1, late))) < repaired - 30
 
 
 @pytest.mark.parametrize("seed", range(6))

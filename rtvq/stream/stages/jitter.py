@@ -129,8 +129,10 @@ def _recent(jitter: Record, count: int) -> float:
 @inline
 def _choose_wait(jitter: Record) -> None:
     """Wait for nearly every frame, up to PLAYABLE_WAIT; and past that, only for the usual ones."""
-    # A little more than PLAYABLE_WAIT would mend little.
-    is_usual = _recent(jitter, 3 * RECENT // 4) > 1.3 * PLAYABLE_WAIT * jitter.rate
+    # A little more than PLAYABLE_WAIT would mend little. The bar is lower on the way back, so that
+    # the delay does not swing on a network that is near it.
+    bar = (0.7 if jitter.floor else 1.3) * PLAYABLE_WAIT * jitter.rate
+    is_usual = _recent(jitter, 3 * RECENT // 4) > bar
     usual = _recent(jitter, RECENT // 4) if is_usual else 0.0
     jitter.floor_age += 1
     if usual > jitter.floor or jitter.floor_age > BLOCKS // 2:

@@ -79,6 +79,7 @@ PEER = record(
     error=np.float64,  # the sender's samples by which that is too long
     slack=np.float64,  # those by which it may be too short, and still be left to the resampler
     # Numbers of frames.
+    first=np.int64,  # to come; any that it overtook were never waited for
     due=np.int64,
     played=np.int64,  # the one after the last that was decoded
     missed=np.int64,  # the last that was concealed
@@ -133,7 +134,7 @@ def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
     if not peer.started:
         if item.span == 0:
             return
-        peer.started, peer.newest, peer.due = True, number, number
+        peer.started, peer.first, peer.newest, peer.due = True, number, number, number
         peer.played, peer.bridge = number - _NUMBERS, 1  # so that it may jump to its place
         jitter.start(peer.jitter, item.time, transit)
     if item.span:
@@ -149,7 +150,7 @@ def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
     if _has(peer, number):
         return
     jitter.note_frame(peer.jitter, item.time, transit)
-    counts.late += number < peer.due and not item.is_copy
+    counts.late += peer.first <= number < peer.due and not item.is_copy
     counts.repaired += number >= peer.due and item.is_copy
     if number > peer.newest - peer.slots // 2:
         slot = _slot(peer, number)
