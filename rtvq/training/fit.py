@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,12 +51,19 @@ def recentre(preset: Preset, observations: Sequence[Observations]) -> Preset:
     Move each restart towards what was learnt after it. The first stays flat, for clicks.
     """
     sums, counts = np.split(np.sum([seen.cepstra for seen in observations], axis=0), [-1], axis=1)
-    shift = PRIOR_STEP * sums[0] / max(counts[0, 0], 1)
-    shift = np.clip(preset["prior"] + shift, -preset["limits"], preset["limits"]) - preset["prior"]
     restarts = preset["restarts"].copy()
     restarts[2:] += ((sums - counts * restarts) / (counts + RESTART_HOLD))[2:]
-    restarts[1:] -= shift
-    return Preset({**preset, "prior": preset["prior"] + shift, "restarts": restarts})
+    shift = PRIOR_STEP * sums[0] / max(counts[0, 0], 1)
+    return Preset({**preset, **shifted_prior(preset["prior"], restarts, shift)})
+
+
+def shifted_prior(
+    prior: NDArray[Any], restarts: NDArray[Any], shift: NDArray[Any]
+) -> dict[str, NDArray[Any]]:
+    """Restarts are stored less the prior, so they move the other way, and keep their spectra."""
+    moved = np.clip(prior + shift, -16, 16)
+    kept = np.vstack([restarts[0], restarts[1:] + prior - moved])
+    return {"prior": moved, "restarts": kept.clip(-32, 32)}
 
 
 def refit(

@@ -6,9 +6,9 @@ from concurrent.futures import Executor
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.core.layout import ORDER, RESTARTS, TAPS
+from rtvq.codec.core.layout import ORDER, TAPS
 from rtvq.codec.preset import Preset
-from rtvq.training.fit import Excerpt
+from rtvq.training.fit import Excerpt, shifted_prior
 from rtvq.training.hearing import noise_levels
 
 STEPS, TRIALS = 70, 8  # and the trials in each
@@ -22,12 +22,10 @@ _SIZES = np.repeat([0.5, 0.25, 0.35], len(_KNOTS))  # the nudges: prior, steps, 
 def nudged(preset: Preset, offsets: NDArray[np.float64]) -> Preset:
     prior, steps, long_steps = (offsets * _SIZES).reshape(3, -1)
     lags, most = np.arange(1, ORDER + 1), np.log(MOST_GROWTH)
-    moved = np.clip(preset["prior"] + np.interp(lags, _KNOTS, prior) / lags, -16, 16)
-    shift = (moved - preset["prior"]) * (np.arange(RESTARTS) > 0)[:, None]
+    shift = np.interp(lags, _KNOTS, prior) / lags
     long_growth = np.interp(np.arange(TAPS), _LONG_KNOTS, np.minimum(long_steps, most))
     changes = {
-        "prior": moved,
-        "restarts": np.clip(preset["restarts"] - shift, -32, 32),
+        **shifted_prior(preset["prior"], preset["restarts"], shift),
         "steps": preset["steps"] * np.exp(np.interp(lags, _KNOTS, np.minimum(steps, most))),
         "long_steps": preset["long_steps"] * np.exp(long_growth),
     }

@@ -123,7 +123,7 @@ def weighted_burg(samples, order):
     for lag in range(1, order + 1):
         forward, backward = forward[1:], backward[:-1]
         block = np.arange(lag, len(samples)) // 32 * 32
-        counted = (block >= lag) * (block + 32.0) * np.minimum(len(samples) - block, 256)
+        counted = (block >= lag) * (block + 32.0) * np.minimum(len(samples) - block, 128)
         reflection = 2 * counted @ (forward * backward) / (counted @ (forward**2 + backward**2))
         forward, backward = forward - reflection * backward, backward - reflection * forward
         polynomial = np.append(polynomial, 0)

@@ -51,15 +51,18 @@ def test_a_lost_packet_continues_the_waveform(link, snr, hertz):
     assert min(results) > 3
 
 
-@pytest.mark.parametrize("gap", [20, 30, 40, 50, 60])
-def test_a_lost_20_ms_carries_on(link, snr, gap):
-    """A note keeps its waveform. A close chord keeps its level."""
+def test_a_lost_20_ms_carries_on(link, snr):
+    """A note keeps its waveform. A close chord keeps its level, and most of its waveform."""
     note = sum(sine(220 * partial, 0.3 / partial, 2) for partial in range(1, 6))
     chord = sum(sine(hertz, 0.2, 2) for hertz in (196, 247, 294, 1_175))
-    lost, third_quarter = gap == PACKET // 15, slice(960 * gap + 480, 960 * gap + 720)
-    assert snr(note[third_quarter], link(note).decode(lost)[third_quarter]) > 15
-    ratio = link(chord).decode(lost)[third_quarter].std() / chord[third_quarter].std()
-    assert 1 / THREE_DB < ratio < THREE_DB
+    chord_results = []
+    for gap in (20, 30, 40, 50, 60):
+        lost, third_quarter = gap == PACKET // 15, slice(960 * gap + 480, 960 * gap + 720)
+        assert snr(note[third_quarter], link(note).decode(lost)[third_quarter]) > 15
+        guess = link(chord).decode(lost)[third_quarter]
+        assert 1 / THREE_DB < guess.std() / chord[third_quarter].std() < THREE_DB
+        chord_results.append(snr(chord[third_quarter], guess))
+    assert np.median(chord_results) > 10
 
 
 def test_a_long_gap_fades_to_silence_and_heals(link, snr):

@@ -79,7 +79,7 @@ def test_clicks_are_neither_swallowed_nor_overshot(through):
     assert decibels(peaks.max()) < 3
     # Noise shaping gives up the top of the band first, and with it some of the peak.
     assert decibels(np.median(peaks)) > {48: -4, 144: -1, 288: -0.5}[through.kbps]
-    assert decibels(peaks.min()) > {48: -11, 144: -3, 288: -1}[through.kbps]
+    assert decibels(peaks.min()) > {48: -9, 144: -3, 288: -1}[through.kbps]
 
 
 @pytest.mark.parametrize("channels", [1, 2])

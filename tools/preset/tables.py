@@ -19,7 +19,8 @@ SPREAD = 0.7  # the usual size of a sample of excitation, in units of the gain
 
 def designed_tables() -> dict[str, NDArray[Any]]:
     """Gains, ceilings, couplings, envelopes and cosines: formulas, stored once and for all."""
-    gains = 16 * 2 ** ((np.arange(1 << layout.GAIN_BITS) - 127) / 4)
+    steps = np.arange(1 << layout.GAIN_BITS)
+    gains = 2 ** np.maximum(4 + (steps - 127) / 3, steps / 32 - 29)  # 2 dB apart, above -169 dB
     ceilings = 4.2 * 2 ** ((np.arange(1 << layout.CEILING_BITS) - 63) * 3 / 8)
     gains[0] = ceilings[0] = 0
     same_sign = [*np.arange(1, 11) / 10, 0.95, 1.05, 1.12, 1.25, 1.45, 1.7, 2.1, 2.8, 4, 6.5]
@@ -39,9 +40,7 @@ def _envelope_levels() -> NDArray[np.float64]:
     """In dB: flat; a step up at each vector; a burst at each vector."""
     at = np.arange(VECTORS)
     steps = [np.where(at < k, -15.0, 0.0) for k in range(1, VECTORS)]
-    bursts = [
-        np.where(at < k, -15.0, -7 * np.sqrt(abs(at - k))).clip(-13 - 2 * (at < k)) for k in at
-    ]
+    bursts = [np.where(at < k, -12.0, -7 * np.sqrt(abs(at - k))).clip(-13) for k in at]
     return np.array([0.0 * at, *steps, *bursts])
 
 

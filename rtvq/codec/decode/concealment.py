@@ -28,7 +28,7 @@ LENGTH = 1536  # taps, at most
 GROWTH = 384  # more of them in each frame of a gap: few suit a short one, and many a long one
 MEMORY = 2048  # samples that they are fitted to; a power of two
 BLEND = 2  # frames in which the guess gives way to the stream again
-_LAST, _EDGE = FRAME - 1, 256
+_LAST, _EDGE = FRAME - 1, 128
 
 HISTORY = record(
     samples=(np.float32, MEMORY),  # a ring

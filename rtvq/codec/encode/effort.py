@@ -9,24 +9,27 @@ Effort: TypeAlias = Literal["fast", "default", "best"]
 
 DEEP = 9  # bits in a vector. Such searches cost too much for several gains, but at the best effort.
 DEPTHS = (12, 16, 20, 24)  # at which the survivors are given
+BEAM_BYTES = (8, 9, 21, 22)  # in a channel's frame
 
 
 class Work(NamedTuple):
-    beam: tuple[int, int]  # paths kept across a frame's vectors: below 2 bits a sample, and from it
+    beam: tuple[int, ...]  # paths kept across a frame's vectors, at each of BEAM_BYTES
     survivors: tuple[int, ...]  # kept from one stage of a vector to the next
     gains: tuple[int, int]  # gains tried on each frame: below DEEP, and from there on
+    retries: bool  # one more of them where the first gave poor noise, from DEEP on
+    patience: float  # the share of the best try's cost by which another may fall behind it
     coverage: float  # of a large listed codebook, in each scan
     shaping_period: int  # frames between two looks at the input's spectrum
-    resolves_bass: bool
+    bass_bytes: int  # in a channel's frame, up to which it resolves the bass too
     # Up to so many bits in a channel's frame, the search may use long taps that are a few frames
     # old, and a pair's shares stay equal, since the larger would need a slower search.
     coarse_bits: int
 
 
 EFFORTS = {
-    "fast": Work((1, 1), (1, 1, 1, 1), (1, 1), 0.375, 16, False, 64),
-    "default": Work((3, 2), (4, 4, 3, 2), (3, 1), 0.5, 4, True, 0),
-    "best": Work((8, 8), (8, 8, 8, 8), (4, 4), 1, 4, True, 0),
+    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1), False, 0.15, 0.375, 16, 0, 64),
+    "default": Work((3, 2, 2, 1), (4, 4, 3, 2), (3, 1), True, 0.3, 0.5, 4, 21, 0),
+    "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 4), False, 1, 1, 4, 24, 0),
 }
 
 

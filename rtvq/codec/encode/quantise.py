@@ -46,10 +46,11 @@ def _try(encoder: Record, source: Record) -> bool:
     books, choice, fields = encoder.books, encoder.choice, source.shared.fields
     trial = choice.trial
     _divide(books.tables, source, trial)
-    cost = beam.run(books, encoder.settings, source.problem, encoder.search, trial, choice.cost)
+    cost = beam.run(books, encoder.settings, source.problem, encoder.search, trial)
     if not cost < choice.cost:
         return False
     choice.cost = cost
+    beam.set_rival(encoder.settings, encoder.search, cost)
     fields.anchor, fields.gain, fields.envelope = trial.anchor, trial.gain, trial.envelope
     fields.header_bits, fields.deepest = trial.header_bits, trial.deepest
     store(fields.depths, 0, load(trial.depths, 0, VECTORS))
@@ -64,7 +65,12 @@ def _try_gains(encoder: Record, source: Record, guess: int, count: int) -> None:
     low = 0 if trial.anchor else frame.lowest_gain(source.shared.fields)
     high = TOP_GAIN if trial.anchor else low + MODULUS - 1
     below = above = trial.gain = min(max(guess, low), high)
+    beam.forget_rival(encoder.search)
     _try(encoder, source)
+    # Most of what a second search could gain is in the few frames that went badly.
+    gain = encoder.books.tables.gains[np.uint32(trial.gain)]
+    bits = np.uint32(source.bits - trial.header_bits)
+    count += encoder.choice.cost > encoder.settings.poor_noise[bits] * gain * gain
     upwards = True
     for _ in range(count - 1):
         if below == low or (upwards and above < high):
@@ -92,6 +98,7 @@ def _rescue(encoder: Record, source: Record) -> None:
             return
         trial.gain = min(trial.gain + RESCUE_STEP, TOP_GAIN)
         trial.anchor = source.due or not lowest <= trial.gain < lowest + MODULUS
+        beam.forget_rival(encoder.search)  # a much larger gain may start worse and end better
         _try(encoder, source)
 
 
@@ -129,8 +136,9 @@ def choose(encoder: Record, source: Record, squares: Vector) -> None:
     squares += window(squares, 2, FRAME)
     powers = permute(squares, ramp(VECTORS) * DIMENSION) * (1 / DIMENSION)
     power, peak = total(powers) * np.float32(1 / VECTORS), greatest(powers)
-    held = source.level * settings.hold if source.anchors.pure else np.float32(0)
-    source.level = max(power + settings.peak_mix * peak, held)
+    held, source.level = source.level * settings.hold, power + settings.peak_mix * peak
+    if source.anchors.pure:
+        source.level, bias = max(source.level, held), bias * settings.held_bias
 
     # Just out of a short header's reach, a slightly wrong gain costs less than an anchor.
     lowest = frame.lowest_gain(fields)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from rtvq.codec.core.allpole import HALF
-from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH
+from rtvq.codec.core.frame import MOST_BITS
+from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH, VECTORS
 from rtvq.codec.encode import ear, warped
-from rtvq.codec.encode.effort import DEEP, DEPTHS, EFFORTS, Effort
+from rtvq.codec.encode.effort import BEAM_BYTES, DEEP, DEPTHS, EFFORTS, Effort
 from rtvq.codec.encode.tuning import BASS_KNOTS, KNOTS, Tuning
 from rtvq.native.memory import Record, record
 
@@ -18,8 +19,8 @@ _DB_PER_OCTAVE = 10 * math.log10(2)
 
 _AS_TUNED = (
     *("depth", "excess", "excess_slope", "attack", "spread"),
-    *("noise_mix", "peak_mix", "burst_mix", "rescue", "echo_allowance", "overload"),
-    *("pure_tone", "hold", "surprise", "restart_price", "anchor_price"),
+    *("noise_mix", "peak_mix", "burst_mix", "echo_allowance", "overload"),
+    *("pure_tone", "hold", "held_bias", "surprise", "restart_price", "anchor_price"),
     *("share_slope", "share_threshold", "stereo_memory"),
 )
 
@@ -35,9 +36,12 @@ SETTINGS = record(
     gains=(np.int32, MAX_DEPTH + 1),  # by depth
     survivors=(np.int32, MAX_DEPTH + 1),
     gain_bias=(np.float32, MAX_DEPTH + 1),
+    poor_noise=(np.float32, MOST_BITS),  # at a gain of 1, by the bits in the codes
+    margins=(np.float32, VECTORS),  # how far a search may lag its rival, in the rival's cost
     peak_excess=(np.float32, GRID),
     knee=(np.float32, GRID),
     peak_slope=np.float32,
+    rescue=np.float32,
     smoothing=np.float32,  # of the spectrum, from one look to the next
     bank=ear.BANK,
     chain=warped.CHAIN,
@@ -67,9 +71,10 @@ def configure(
     tuning: Tuning,
 ) -> None:
     work = EFFORTS[effort]
-    settings.beam = work.beam[4 * frame_bytes >= FRAME * channels]
+    settings.beam = round(np.interp(frame_bytes / channels, BEAM_BYTES, work.beam))
     settings.shaping_period = work.shaping_period
-    settings.resolves_bass, settings.coarse_bits = work.resolves_bass, work.coarse_bits
+    settings.resolves_bass = frame_bytes <= work.bass_bytes * channels
+    settings.coarse_bits = work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)
     if 8 * frame_bytes <= work.coarse_bits * channels:
@@ -81,6 +86,12 @@ def configure(
     settings.survivors = np.rint(np.interp(depths, DEPTHS, work.survivors))
     settings.gain_bias = np.interp(depths, (4, 6, 8, 12), tuning.gain_bias)
     settings.gain_bias[settings.gains == 1] *= tuning.lone_gain_bias
+    bits = np.arange(MOST_BITS)
+    poor = np.interp(bits / VECTORS, DEPTHS, tuning.poor_noise) * FRAME * 2 ** (-2 * bits / FRAME)
+    settings.poor_noise = np.where(work.retries & (bits > VECTORS * LISTED_DEPTH), poor, np.inf)
+    # At the lowest rates, a try's first vectors say little about the rest.
+    patience = work.patience if frame_bytes >= 6 * channels else 1
+    settings.margins = np.linspace(patience, 0, VECTORS + 1)[1:]
     settings.stage_weight = tuning.stage_weight * 2 ** (-depths / 2)
     settings.energy_bias = np.interp(range(LISTED_DEPTH + 1), (2, 4, 6, 8), tuning.energy_bias)
 
@@ -92,7 +103,7 @@ def configure(
     )
     doublings = math.log2(4 * frame_bytes / (FRAME * channels))
     settings.exponent = exponent + doublings * tuning.exponent_slope
-    if not work.resolves_bass:
+    if not settings.resolves_bass:
         tilt += np.interp(angles / (2 * np.pi) * sample_rate, KNOTS[:3], (*tuning.plain_bass, 0))
     settings.floor = 10 ** (floor / 10) / FRAME
     settings.tilt = (tilt + doublings * tilt_slope) / _DB_PER_OCTAVE
@@ -102,6 +113,7 @@ def configure(
     knee = np.interp(angles / np.pi, (0.1, 0.25, 0.7), tuning.knee) + 20 * (doublings + 1)
     settings.knee = knee / _DB_PER_OCTAVE
     settings.peak_slope = np.interp(2 ** (doublings + 1), (1, 1.25), tuning.peak_slope)
+    settings.rescue = np.interp(2 ** (doublings + 1), (1, 1.5), tuning.rescue)
 
     window = np.sin(np.pi * ((np.arange(SPAN) + 0.5) / SPAN) ** tuning.skew) ** 2
     settings.window = window / np.linalg.norm(window)

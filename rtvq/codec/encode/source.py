@@ -19,6 +19,7 @@ SOURCE = record(
     noise=np.float32,  # the energy of the last frame's weighted error
     level=np.float32,  # the power for which the latest gain was first guessed
     failures=np.int32,  # frames in a row whose error was as large as the input
+    is_poor=np.bool_,  # the last frame's error was a good part of it
     # These describe the frame in hand.
     bits=np.int32,  # with the header
     paired=np.bool_,

@@ -83,6 +83,8 @@ def choose_pairing(
         share = _choose_share(moved * np.float32(PAIRINGS) / np.float32(bits), share, due)
     if second.silent:
         share, coupling = 0 if first.silent else share, 0  # digital silence is all zero bits
+    if first.shared.fields.ceiling == 0 and 0 < first_share(share, bits) - bits // 2 < PAIRING_BITS:
+        share = 0  # an attack out of silence would gain fewer bits than it takes to ask for them
     for source, value in ((first, share), (second, coupling)):
         source.pairing_changed = value != source.shared.fields.pairing
         source.due |= source.pairing_changed

@@ -15,6 +15,7 @@ from rtvq.native.memory import Record, Scalar
 from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, total, window
 
 FAILURE = np.float32(0.95)  # of the input's energy: an error this large is no better than silence
+POOR = np.float32(0.2)  # and one this large is a reason to look for a better restart
 STUCK = 12  # failed frames in a row, after which any restart is better than going on
 
 
@@ -82,7 +83,7 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
     fields.restart = 0
     if source.failures >= STUCK:
         fields.restart, source.failures = _best_restart(encoder, source, WORST), 0
-    elif energy > settings.surprise * shaper.energy:
+    elif energy > settings.surprise * shaper.energy or (source.is_poor and state.age == 0):
         fields.restart = _best_restart(encoder, source, energy)
     if fields.restart:
         predictor.restart(tables, state, fields.restart)
@@ -116,5 +117,6 @@ def carry_error(encoder: Record, source: Record, error: Vector) -> None:
     """Take note of a coded frame's error, for the next frame's problem."""
     shaping.remember(encoder.settings, source.shaper, error, encoder.shaping)
     source.noise = encoder.choice.cost
-    failed = _energy(error) > FAILURE * _energy(load(source.shaper.input, SPAN, FRAME))
-    source.failures = source.failures + 1 if failed else 0
+    noise, signal = _energy(error), _energy(load(source.shaper.input, SPAN, FRAME))
+    source.failures = source.failures + 1 if noise > FAILURE * signal else 0
+    source.is_poor = noise > POOR * signal

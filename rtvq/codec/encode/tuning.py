@@ -43,23 +43,26 @@ class Tuning(NamedTuple):
     excess: float = 0.84
     excess_slope: float = 0.0547  # more for each bit in the frame
     # A second limit falls where the input is above its mean level, so that high tones survive.
-    peak_excess: Curve = (14, 3.3)  # in the bass, and above a quarter of the band
+    peak_excess: Curve = (14, 3.7)  # in the bass, and above a quarter of the band
     peak_slope: Curve = (0.56, 0.7)  # at 1 bit a sample, and from 1.25 on
     depth: float = 6  # how many times further it may lie below
 
     # The first gain tried is the residual's level, with these corrections.
     gain_bias: Curve = (1.2, 1.37, 1.23, 1)  # at 4, 6, 8 and 12 bits a vector
-    lone_gain_bias: float = 1.02  # a further factor, when no other gain is tried
+    lone_gain_bias: float = 1.05  # a further factor, when no other gain is tried
     noise_mix: float = 0.0555  # of the last frame's noise energy
     peak_mix: float = 0.236  # of the loudest vector's power
     burst_mix: float = 0.8  # at least this much of it, under an envelope
-    rescue: float = 0.2  # at least this much of the power that the whole target calls for
+    # At least this much of the power that the whole target calls for: at 1 bit, and from 1.5 on.
+    rescue: Curve = (0.45, 0.1)
     # The residual of a pure tone swings with each fit of the poles. A gain that followed it would
     # need anchors, and losing one would dent the tone.
     pure_tone: float = 300  # the input's peak over the gain, from which the level is held
-    hold: float = 0.93  # the share of its power that is then kept from frame to frame
+    hold: float = 0.96  # the share of its power that is then kept from frame to frame
+    held_bias: float = 0.8  # a further factor then, as a held level lies above the mean
     echo_allowance: float = 0.06  # the rise that long taps may cause, doubled for each byte
     overload: float = 2  # noise, against what gain and bits promise, that calls for more gain
+    poor_noise: Curve = (1.38, 1.5, 9, 9)  # and for a second search, at 12 to 24 bits a vector
 
     surprise: float = 2.8  # a rise in residual power that makes the encoder consider a restart
     restart_price: float = 1.77  # how much less residual power a restart must give
@@ -72,7 +75,7 @@ class Tuning(NamedTuple):
     # Stereo: the part of the second channel's saving that moves to the first.
     share_slope: float = 0.683
     share_threshold: float = 2  # log2 of a saving that is too small to move bits for
-    stereo_memory: float = 0.9  # from one decision to the next
+    stereo_memory: float = 0.93  # from one decision to the next
 
 
 TUNING = Tuning()

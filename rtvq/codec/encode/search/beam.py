@@ -45,6 +45,8 @@ SEARCH = record(
     parents=(np.int32, (VECTORS, LANES)),
     choices=(np.int32, (VECTORS, LANES)),
     codes=(np.int32, VECTORS),  # the best path of the last search
+    progress=(np.float32, VECTORS),  # its least cost after each vector
+    bounds=(np.float32, VECTORS),  # past which the next search gives up
     survivors=SURVIVORS,
 )
 
@@ -161,13 +163,23 @@ def _step_staged(
         _extend(problem, search, vector, path, parent, start, 0, np.float32(1))
 
 
-@kernel
-def run(
-    books: Record, settings: Record, problem: Record, search: Record, fields: Record, bound: float
-) -> Scalar:
-    """Search with the gain, envelope and depths in `fields`; give up once the cost passes `bound`.
+@inline
+def forget_rival(search: Record) -> None:
+    store(search.bounds, 0, splat(WORST, VECTORS))
 
-    Returns the cost. If that is below `bound`, the codes are in `search.codes`.
+
+@inline
+def set_rival(settings: Record, search: Record, cost: Scalar) -> None:
+    """Later searches give up when they have fallen too far behind the last, which cost so much."""
+    margins = load(settings.margins, 0, VECTORS) * abs(cost)
+    store(search.bounds, 0, load(search.progress, 0, VECTORS) + margins)
+
+
+@kernel
+def run(books: Record, settings: Record, problem: Record, search: Record, fields: Record) -> Scalar:
+    """Search with the gain, envelope and depths in `fields`, for `search.codes` and their cost.
+
+    The cost is WORST if it gave up.
     """
     tables = books.tables
     store(search.remainders, 0, load(problem.target, 0, FRAME))
@@ -185,8 +197,9 @@ def run(
         else:
             _step_staged(books, settings, problem, search, vector, depth, gain, paths, kept)
         paths = kept
-        if search.costs[0] > bound:
-            return search.costs[0]
+        search.progress[vector] = search.costs[0]
+        if search.costs[0] > search.bounds[vector]:
+            return WORST
 
     path = 0
     for vector in range(VECTORS - 1, -1, -1):
