@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.core.pcm import FULL
-from rtvq.codec.core.predictor import MEMORY
-from rtvq.codec.decode.loop import decode_frames
+from rtvq.codec.core.pcm import cleaned
+from rtvq.codec.decode.loop import DECODER, decode_frames, latest_excitation
 from rtvq.codec.encoder import Encoder
 from rtvq.codec.state import new_decoder
-from rtvq.native.memory import address_of
+from rtvq.native.compile import entry
+from rtvq.native.memory import Array, address_of, record_at
+from rtvq.native.vector import store
 
-PIECE = MEMORY  # samples: the decoder remembers no more of its excitation
+PIECE = 1024  # samples
 
 
 class Piece(NamedTuple):
@@ -29,16 +30,24 @@ def trace(blocks: Iterable[NDArray[np.float32]], encoder: Encoder) -> Iterator[P
     """Code `(samples, channels)` blocks of any lengths, with an encoder that has not been used."""
     fmt = encoder.format
     decoder = new_decoder(fmt)
-    predictors = [decoder.outputs[c].shared.predictor for c in range(fmt.channels)]
     for pcm in _recut(blocks):
         payload = np.frombuffer(encoder.encode(pcm) + encoder.flush(), np.uint8)
-        frames = len(payload) // fmt.frame_bytes
-        output = np.empty((frames * FRAME, fmt.channels), np.float32)
-        decode_frames(address_of(decoder), frames, payload, output.ravel())
-        excitation = np.stack([p.excitation[p.now - len(output) : p.now] for p in predictors], 1)
-        signal = np.nan_to_num(pcm.astype(np.float64), posinf=0, neginf=0).clip(-FULL, FULL)
+        output = np.empty((len(payload) // fmt.frame_bytes * FRAME, fmt.channels), np.float32)
+        excitation = np.empty(output.shape[::-1], np.float32)
+        _decode(address_of(decoder), payload, output.ravel(), excitation)
+        signal = cleaned(pcm).astype(np.float64)
         noise = signal - output[: len(pcm)]
-        yield Piece(signal, excitation[: len(pcm)] + noise, noise)
+        yield Piece(signal, excitation.T[: len(pcm)] + noise, noise)
+
+
+@entry
+def _decode(address: int, payload: Array, pcm: Array, excitation: Array) -> None:
+    """`excitation` gets a row for each channel."""
+    channels, size = len(excitation), record_at(address, DECODER).frame_bytes
+    for number in range(len(payload) // size):
+        decode_frames(address, 1, payload[number * size :], pcm[number * FRAME * channels :])
+        for channel in range(channels):
+            store(excitation, (channel, number * FRAME), latest_excitation(address, channel))
 
 
 def _recut(blocks: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32]]:

@@ -4,16 +4,21 @@ import operator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy import empty, float32, frombuffer, uint8
+from numpy.typing import DTypeLike, NDArray
 
+from rtvq.codec import snapshot
 from rtvq.codec.coder import Coder
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.decode.loop import NO_BYTES, decode_frames
+from rtvq.codec.decode.loop import decode_frames
 from rtvq.codec.format import Format
+from rtvq.codec.samples import Bytes, as_bytes, as_type, check_output_type
 from rtvq.codec.state import new_decoder
 from rtvq.errors import RtvqError
+from rtvq.native.compile import direct
 
-Payload: TypeAlias = bytes | bytearray | memoryview | NDArray[np.uint8]
+Payload: TypeAlias = Bytes | NDArray[np.uint8]
+Output: TypeAlias = NDArray[Any] | None
 
 
 class Decoder(Coder):
@@ -23,37 +28,74 @@ class Decoder(Coder):
     """
 
     def __init__(self, fmt: Format) -> None:
-        super().__init__(fmt, new_decoder(fmt))
+        super().__init__(fmt)
+        self._run = direct(decode_frames)
 
-    def decode(self, payload: Payload) -> NDArray[np.float32]:
-        """Whole frames to float32 `(samples, channels)`, where full scale is 1.0."""
-        data = np.frombuffer(payload if type(payload) is bytes else _as_bytes(payload), np.uint8)
-        frames, extra = divmod(len(data), self._format.frame_bytes)
-        if extra:
-            raise RtvqError(
-                f"a payload must be whole frames of {self._format.frame_bytes} bytes, "
-                f"not {len(data)} bytes"
-            )
-        return self._run(frames, data)
+    def _start(self) -> None:
+        self._own(new_decoder(self._format))
 
-    def conceal(self, frames: int = 1) -> NDArray[np.float32]:
+    def _follow_rate(self) -> None:
+        self._state.frame_bytes = self._format.frame_bytes
+
+    def decode(
+        self, payload: Payload, *, dtype: DTypeLike | None = None, out: Output = None
+    ) -> NDArray[Any]:
+        """Whole frames to `(samples, channels)`: float32, where full scale is 1.0, by default.
+
+        `dtype` may be int16 or int32 too, which saturate. `out` is an array of one of those types
+        and of just that size, which is filled and returned.
+        """
+        data = payload if type(payload) is bytes else as_bytes(payload, "a payload")
+        with self._lock:
+            fmt = self._format
+            frames, extra = divmod(len(data), fmt.frame_bytes)
+            if extra:
+                raise RtvqError(
+                    f"a payload must be whole frames of {fmt.frame_bytes} bytes, "
+                    f"not {len(data)} bytes"
+                )
+            if dtype is not None or out is not None:
+                return self._as_asked(frames, data, dtype, out)
+            pcm = empty((frames * FRAME, fmt.channels), float32)
+            self._run(self._address, frames, frombuffer(data, uint8), pcm.ravel())
+        return pcm
+
+    def conceal(
+        self, frames: int = 1, *, dtype: DTypeLike | None = None, out: Output = None
+    ) -> NDArray[Any]:
         """Samples in place of lost frames. A gap fades to silence between 32 and 48 frames."""
         if operator.index(frames) < 0:
             raise RtvqError(f"the number of lost frames must be 0 or more, not {frames}")
-        return self._run(operator.index(frames), NO_BYTES)
-
-    def _run(self, frames: int, data: NDArray[np.uint8]) -> NDArray[np.float32]:
-        pcm = np.empty((frames * FRAME, self._format.channels), np.float32)
         with self._lock:
-            decode_frames(self._address, frames, data, pcm.ravel())
-        return pcm
+            return self._as_asked(operator.index(frames), b"", dtype, out)
+
+    def _as_asked(
+        self, frames: int, data: bytes, dtype: DTypeLike | None, out: Output
+    ) -> NDArray[Any]:
+        shape = frames * FRAME, self._format.channels
+        kind = check_output_type(float32 if dtype is None else dtype)
+        if out is not None:
+            kind = _check_out(out, shape, None if dtype is None else kind)
+        is_direct = out is not None and kind == float32 and out.flags.carray
+        pcm = out.reshape(shape) if out is not None and is_direct else empty(shape, float32)
+        self._run(self._address, frames, frombuffer(data, uint8), pcm.ravel())
+        if out is None:
+            return as_type(pcm, kind)
+        if not is_direct:
+            out[...] = as_type(pcm, kind).reshape(out.shape)
+        return out
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        with snapshot.restoring(self):
+            Decoder.__init__(self, Format.from_bytes(saved["format"]))
+            snapshot.restore(self._state, saved["state"])
 
 
-def _as_bytes(payload: Any) -> bytes:
-    try:
-        view = memoryview(payload)
-    except TypeError:
-        raise RtvqError(f"a payload must be bytes, not {type(payload).__name__}") from None
-    if view.itemsize != 1:
-        raise RtvqError(f"a payload must be bytes, not items of {view.itemsize} bytes")
-    return view.tobytes()
+def _check_out(out: Any, shape: tuple[int, int], wanted: np.dtype[Any] | None) -> np.dtype[Any]:
+    if not isinstance(out, np.ndarray) or not out.flags.writeable:
+        raise RtvqError("out must be a NumPy array that can be written to")
+    if out.shape != shape and (*out.shape, 1) != shape:
+        raise RtvqError(f"out must have the shape {shape}, not {out.shape}")
+    if wanted is not None and wanted != out.dtype:
+        raise RtvqError(f"dtype is {wanted}, but out holds {out.dtype}")
+    return check_output_type(out.dtype)

@@ -1,18 +1,25 @@
 """Samples in, frames out."""
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from typing import Any
 
+import numpy as np
+from numpy import empty, ndarray, uint8
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from rtvq.codec import snapshot
 from rtvq.codec.coder import Coder
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.core.pcm import FULL
+from rtvq.codec.core.pcm import cleaned
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.encode.loop import encode_frames
 from rtvq.codec.format import Format
-from rtvq.codec.samples import as_floats, check_samples
-from rtvq.codec.state import new_encoder, set_effort
+from rtvq.codec.samples import Bytes, as_floats, check_samples, unpack
+from rtvq.codec.state import new_encoder, set_effort, set_rate
+from rtvq.errors import RtvqError
+from rtvq.native.compile import direct
 
 _BLOCK = 1 << 16  # samples converted at a time, so that the copy stays small and in cache
+_FLOAT32 = np.dtype(np.float32)
 
 
 class Encoder(Coder):
@@ -22,9 +29,16 @@ class Encoder(Coder):
     """
 
     def __init__(self, fmt: Format, effort: Effort = "default") -> None:
-        super().__init__(fmt, new_encoder(fmt, effort))
         self._effort = effort
-        self._waiting = np.empty(0, np.float32)  # interleaved, and less than a frame
+        super().__init__(fmt)
+        self._run, self._row = direct(encode_frames), (fmt.channels,)
+
+    def _start(self) -> None:
+        self._own(new_encoder(self._format, self._effort))
+        self._waiting: NDArray[np.float32] | None = None  # interleaved, and less than a frame
+
+    def _follow_rate(self) -> None:
+        set_rate(self._state, self._format, self._effort)
 
     @property
     def effort(self) -> Effort:
@@ -42,12 +56,23 @@ class Encoder(Coder):
         """How many samples were NaN or infinite, and became 0, or were clipped at +12 dB."""
         return int(self._state.cleaned)
 
-    def encode(self, pcm: ArrayLike) -> bytes:
+    def encode(self, pcm: ArrayLike | Bytes, sample_format: DTypeLike | None = None) -> bytes:
         """The frames that `pcm` completes. The rest of it waits for the next call.
 
         `pcm` is `(samples, channels)`, or one-dimensional for mono. It holds floats, where full
-        scale is 1.0, or int16.
+        scale is 1.0, or int16 or int32. With a `sample_format`, it is interleaved little-endian
+        bytes of "int16", "int24", "int32" or "float32".
         """
+        if sample_format is not None:
+            pcm = unpack(pcm, sample_format, self._format.channels)
+        elif (
+            type(pcm) is ndarray
+            and pcm.dtype is _FLOAT32
+            and pcm.shape[1:] == self._row
+            and pcm.flags.carray
+        ):
+            with self._lock:  # for a packet, the general way would take a tenth longer
+                return self._encode(pcm.ravel())
         samples = check_samples(pcm, self._format.channels)
         with self._lock:
             if len(samples) <= _BLOCK:
@@ -58,18 +83,30 @@ class Encoder(Coder):
     def flush(self) -> bytes:
         """The last frame, if samples are waiting. It is filled up by repeating the final one."""
         with self._lock:
+            if self._waiting is None:
+                return b""
             channels = self._format.channels
-            missing = -len(self._waiting) // channels % FRAME
-            last = self._waiting[-channels:]
-            cleaned = np.where(np.isfinite(last), last, 0).clip(-FULL, FULL)  # counted only once
-            return self._encode(np.tile(cleaned, missing))
+            last = cleaned(self._waiting[-channels:])  # so that it is counted only once
+            return self._encode(np.tile(last, FRAME - len(self._waiting) // channels))
 
     def _encode(self, floats: NDArray[np.float32]) -> bytes:
-        if len(self._waiting):
+        if self._waiting is not None:
             floats = np.concatenate([self._waiting, floats])
-        frames, extra = divmod(len(floats), FRAME * self._format.channels)
-        payload = np.empty(frames * self._format.frame_bytes, np.uint8)
-        encode_frames(self._address, frames, floats, payload)
-        if extra or len(self._waiting):
-            self._waiting = floats[len(floats) - extra :].copy()
+        fmt = self._format
+        frames, extra = divmod(len(floats), FRAME * fmt.channels)
+        payload = empty(frames * fmt.frame_bytes, uint8)
+        self._run(self._address, frames, floats, payload)
+        self._waiting = floats[-extra:].copy() if extra else None
         return payload.tobytes()
+
+    def _more_to_save(self) -> dict[str, Any]:
+        waiting = b"" if self._waiting is None else self._waiting.astype("<f4").tobytes()
+        return {"effort": self._effort, "waiting": waiting, "cleaned": self.cleaned_samples}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        with snapshot.restoring(self):
+            Encoder.__init__(self, Format.from_bytes(saved["format"]), saved["effort"])
+            if self.encode(saved["waiting"], "float32"):
+                raise RtvqError("a whole frame of it is still to be encoded")
+            snapshot.restore(self._state, saved["state"])
+            self._state.cleaned = saved["cleaned"]

@@ -15,6 +15,7 @@ VERSION = 1
 
 _MAGIC = b"RTVF"
 _HEAD = struct.Struct("<4sBBHI")  # magic, version, channels, bytes in a frame, sample rate
+_SHORT = struct.Struct("<BBH3s")  # the same, with no magic
 
 
 @dataclass(frozen=True, init=False)
@@ -49,18 +50,17 @@ class Format:
                 f"the bit rate must be {low / 1000:g} to {high / 1000:g} kbit/s in total for "
                 f"{channels} channel(s) at {sample_rate} Hz, not {bitrate / 1000:g} kbit/s"
             )
-        if not isinstance(preset, Preset):
-            preset = Preset.default() if preset is None else Preset.load(preset)
         object.__setattr__(self, "sample_rate", sample_rate)
         object.__setattr__(self, "channels", channels)
         object.__setattr__(self, "frame_bytes", int(bitrate // byte_rate))
-        object.__setattr__(self, "preset", preset)
+        object.__setattr__(self, "preset", _as_preset(preset))
 
     @classmethod
     def with_frame_bytes(
         cls, sample_rate: int, channels: int, frame_bytes: int, preset: Preset | None = None
     ) -> "Format":
         """The format whose frames have this size."""
+        frame_bytes = _whole("the size of a frame", frame_bytes, 0, 0xFFFF)
         return cls(sample_rate, channels, frame_bytes * 8 * sample_rate / layout.FRAME, preset)
 
     @property
@@ -69,24 +69,55 @@ class Format:
         exact = self.frame_bytes * 8 * self.sample_rate / layout.FRAME
         return int(exact) if exact.is_integer() else exact
 
-    def to_bytes(self) -> bytes:
-        """All of the format, with its tables and a checksum, to send to the other end."""
-        body = _HEAD.pack(_MAGIC, VERSION, self.channels, self.frame_bytes, self.sample_rate)
-        body += self.preset.to_bytes()
-        return body + zlib.crc32(body).to_bytes(4, "little")
+    def to_bytes(self, short: bool = False) -> bytes:
+        """All of the format, with its tables and a checksum, to send to the other end.
+
+        If `short`, it takes 11 bytes, and the other end must have the preset already.
+        """
+        shape = VERSION, self.channels, self.frame_bytes
+        if short:
+            body = _SHORT.pack(*shape, self.sample_rate.to_bytes(3, "little"))
+            return body + _checksum(body + self.preset.digest)
+        body = _HEAD.pack(_MAGIC, *shape, self.sample_rate) + self.preset.to_bytes()
+        return body + _checksum(body)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Format":
-        """The inverse of `to_bytes`."""
-        body, checksum = bytes(data[:-4]), int.from_bytes(data[-4:], "little")
+    def from_bytes(
+        cls, data: bytes, preset: Preset | str | os.PathLike[str] | None = None
+    ) -> "Format":
+        """The inverse of `to_bytes`. A short form needs its `preset`, unless that is shipped."""
+        body, checksum = bytes(data[:-4]), bytes(data[-4:])
+        if len(body) == _SHORT.size and not body.startswith(_MAGIC):
+            return cls._from_short(body, checksum, _as_preset(preset))
         if len(body) < _HEAD.size or not body.startswith(_MAGIC):
             raise RtvqError("these bytes are not an rtvq format")
         _, version, channels, frame_bytes, sample_rate = _HEAD.unpack_from(body)
         check_version(version)
-        if zlib.crc32(body) != checksum:
+        if _checksum(body) != checksum:
             raise RtvqError("the format is damaged: its checksum does not match")
-        preset = Preset.from_bytes(body[_HEAD.size :])
-        return cls.with_frame_bytes(sample_rate, channels, frame_bytes, preset)
+        tables = Preset.from_bytes(body[_HEAD.size :])
+        return cls.with_frame_bytes(sample_rate, channels, frame_bytes, tables)
+
+    @classmethod
+    def _from_short(cls, body: bytes, checksum: bytes, preset: Preset) -> "Format":
+        if _checksum(body + preset.digest) != checksum:
+            raise RtvqError(
+                f"the short format is damaged, or its preset is not {preset.digest.hex()}; "
+                "give the sender's preset, or have the whole format sent"
+            )
+        version, channels, frame_bytes, rate = _SHORT.unpack(body)
+        check_version(version)
+        return cls.with_frame_bytes(int.from_bytes(rate, "little"), channels, frame_bytes, preset)
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")
+
+
+def _as_preset(preset: Preset | str | os.PathLike[str] | None) -> Preset:
+    if isinstance(preset, Preset):
+        return preset
+    return Preset.default() if preset is None else Preset.load(preset)
 
 
 def check_version(version: int) -> None:

@@ -10,8 +10,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from rtvq.codec.samples import to_integers
 from rtvq.errors import RtvqError
-from rtvq.files.depth import Depth, to_integers
+from rtvq.files.depth import Depth
 from rtvq.files.paths import KNOWN_ENDINGS, STANDARD, Name, is_file, open_output
 from rtvq.files.speakers import VORBIS_ORDERS
 from rtvq.files.wav import UNKNOWN, WavWriter

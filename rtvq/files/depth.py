@@ -1,10 +1,6 @@
 """How the source's samples were stored, so that decoding can store them in the same way."""
 
 import enum
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 _FLOAT = 128
 
@@ -29,11 +25,3 @@ class Depth(enum.Enum):
     @property
     def is_float(self) -> bool:
         return self.value > _FLOAT
-
-
-def to_integers(pcm: NDArray[np.float32], bits: int) -> NDArray[Any]:
-    """Round to `bits` bits, saturating. The result is int16 up to 16 bits, and int32 above."""
-    scale = 2.0 ** (bits - 1)
-    scaled = np.multiply(pcm, scale, dtype=np.float32 if bits <= 24 else np.float64)
-    scaled.clip(-scale, scale - 1, out=scaled)
-    return np.rint(scaled, out=scaled).astype("<i2" if bits <= 16 else "<i4")

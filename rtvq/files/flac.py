@@ -9,7 +9,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.files.depth import to_integers
+from rtvq.codec.samples import to_integers
 
 MOST_CHANNELS = 8
 _LAYOUTS = (

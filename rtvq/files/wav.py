@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.files.depth import Depth, to_integers
+from rtvq.codec.samples import to_integers
+from rtvq.files.depth import Depth
 
 UNKNOWN = 0xFFFF_FFFF
 """The largest size that a header can give. It stands for "to the end"."""

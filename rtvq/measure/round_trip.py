@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtvq.codec.core.pcm import cleaned
 from rtvq.errors import RtvqError
 from rtvq.stream.drivers.devices import Route
 from rtvq.stream.drivers.files import drive
@@ -55,7 +56,7 @@ def find(burst: Samples, heard: Samples) -> int | None:
     score then has a standard deviation of one, so neither a click nor a hum can pass for it.
     """
     size, lags = 1 << len(heard).bit_length(), len(heard) - len(burst) + 1
-    input_ = np.nan_to_num(heard.astype(np.float64), posinf=0, neginf=0)
+    input_ = cleaned(heard).astype(np.float64)
     input_ -= input_.mean(axis=0)
     pattern = burst / np.sqrt(np.mean(np.square(burst, dtype=np.float64)))
     spectrum = np.fft.rfft(input_, size, axis=0) * np.fft.rfft(pattern, size).conj()[:, None]

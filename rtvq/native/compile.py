@@ -46,6 +46,14 @@ def typed_entry(*argument_types: Any) -> Callable[[Function], Function]:
     return decorate
 
 
+def direct(function: Any) -> Callable[..., Any]:
+    """A `typed_entry`, compiled now, less Numba's look at the arguments' types, which is slow.
+
+    The caller must give just those types, in C order and aligned.
+    """
+    return cast(Callable[..., Any], function.compile(None))
+
+
 @functools.cache
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile or load a plain function as a C function pointer: a Numba `cfunc`."""

@@ -65,6 +65,12 @@ def duplicate(state: Record) -> Record:
     return copy
 
 
+def copy_into(state: Record, field: str, part: Record) -> None:
+    """`state[field] = part`, for records from `allocate`, in one piece and so far more quickly."""
+    start = state.dtype.fields[field][1]
+    state.base.view(np.uint8)[start : start + part.dtype.itemsize] = part.base.view(np.uint8)
+
+
 def touch(state: Record) -> Record:
     """Map all of a record's pages now, so that the audio thread never waits for one."""
     state.base.view(np.uint8)[:: mmap.PAGESIZE] |= 0

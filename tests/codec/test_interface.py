@@ -1,7 +1,6 @@
 """Format, Encoder and Decoder as a program sees them."""
 
 import copy
-import pickle
 import threading
 
 import numpy as np
@@ -108,9 +107,9 @@ def test_any_type_and_layout_of_the_same_samples_gives_the_same_bytes(music):
         (np.zeros(64), r"\(samples, 2\), not \(64,\)"),
         (np.zeros((2, 64)), "transpose"),
         (np.zeros((64, 2, 1)), "shape"),
-        (np.zeros((64, 2), np.int32), "int32"),
+        (np.zeros((64, 2), np.int64), "int64"),
         (np.zeros((64, 2), complex), "complex"),
-        (b"\0" * 64, "floats"),
+        (b"\0" * 64, "sample format"),
         (0.5, "shape"),
     ],
 )
@@ -172,11 +171,6 @@ def test_a_copy_carries_on_by_itself(music, duplicate):
         assert start + rest == encoded(pcm)
         whole = np.concatenate([heard, decoders.pop(0).decode(rest)])
         assert np.array_equal(whole, rtvq.Decoder(STEREO).decode(start + rest))
-
-
-def test_pickling_is_refused_by_name():
-    with pytest.raises(rtvq.RtvqError, match="Encoder cannot be pickled"):
-        pickle.dumps(rtvq.Encoder(STEREO))
 
 
 @pytest.mark.parametrize(("old", "new"), [("default", "fast"), ("fast", "best")])

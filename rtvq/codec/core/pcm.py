@@ -1,9 +1,11 @@
 """Between interleaved samples and the frames of one channel or one pair."""
 
 import numpy as np
+from numba import types
+from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.native.compile import inline
+from rtvq.native.compile import inline, typed_entry
 from rtvq.native.memory import Array
 from rtvq.native.vector import (
     Vector,
@@ -28,6 +30,20 @@ def clean(samples: Vector, full: float) -> Vector:
     size = abs(samples)
     usable = where(size < np.inf, where(size < FAINT, 0, samples), 0)
     return minimum(maximum(usable, -full), full)
+
+
+@typed_entry(types.float32[::1])
+def _clean_in_place(samples: Array) -> None:
+    for at in range(0, len(samples), FRAME):
+        store(samples, at, clean(load(samples, at, FRAME), FULL))
+
+
+def cleaned(pcm: NDArray[np.floating]) -> NDArray[np.float32]:
+    """A copy of any array, as the encoder would take it."""
+    samples = np.zeros(pcm.size + -pcm.size % FRAME, np.float32)
+    samples[: pcm.size] = pcm.ravel()
+    _clean_in_place(samples)
+    return samples[: pcm.size].reshape(pcm.shape)
 
 
 @inline

@@ -58,15 +58,21 @@ def encode_frames(address: int, frames: int, pcm: Array, payload: Array) -> None
         bits.deliver(encoder.writer, payload, number * frame_bytes, frame_bytes)
 
 
+@typed_entry(types.intp, types.intp, types.intp)
+def list_books(address: int, work_address: int, predictor_address: int) -> None:
+    """Fill in what BOOKS take from the decoder's own kernels. The other two records are scratch."""
+    books, work = record_at(address, BOOKS), record_at(work_address, codebook.WORKSPACE)
+    state = record_at(predictor_address, predictor.PREDICTOR)
+    codebook.list_words(books.tables, work)
+    list_transforms(books, work)
+    for shape in range(RESTARTS):
+        predictor.restart(books.tables, state, shape)
+        store(books.restart_taps, (shape, 0), load(state.coefficients, PAD, ORDER))
+
+
 @kernel
 def _start(encoder: Record) -> None:
-    tables, state = encoder.books.tables, encoder.sources[0].shared.predictor
-    encoder.started = True
-    codebook.list_words(tables, encoder.work)
-    list_transforms(encoder.books, encoder.work)
-    for shape in range(RESTARTS):
-        predictor.restart(tables, state, shape)
-        store(encoder.books.restart_taps, (shape, 0), load(state.coefficients, PAD, ORDER))
+    tables, encoder.started = encoder.books.tables, True
     for index in range(encoder.channels):
         channel.start(tables, encoder.sources[index].shared)
         encoder.sources[index].shaper.bass.response[FRAME] = 1

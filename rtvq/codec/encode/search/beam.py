@@ -94,6 +94,8 @@ def _extend(
     gain: Scalar,
 ) -> None:
     """Let `path` be `parent` with one more codeword, given by the start of its response."""
+    if vector == VECTORS - 1:  # nothing is left to aim at
+        return
     at, tails = FRAME - DIMENSION * vector, problem.tails
     first = load(tails, (0, at), FRAME) * peek(starts, (0, column))
     first = fma(load(tails, (1, at), FRAME), peek(starts, (1, column)), first)

@@ -36,6 +36,8 @@ from rtvq.native.vector import (
     store,
 )
 
+_BLOCK = WIDE.bit_length() - 1  # a shift; with a division, LLVM makes much slower loops
+
 _NODE = record(
     numbers=(np.float32, (3, SQUARE)),  # the rows MATRIX, LEFT and ERROR
     unit=np.float32,  # the gain, times the scales so far
@@ -91,7 +93,8 @@ def _scan_early(books: Record, node: Record, entries: range, weight: Scalar) -> 
     weight *= node.unit * node.unit
     base = fma(_energy(node.numbers, LEFT, 1), weight, node.cost)
     best, parts = splat(WORST, WIDE), ramp(WIDE) << 1
-    for at in entries:
+    for block in entries:
+        at = block * WIDE
         dots = _dot(books, at, node.numbers, LEFT, 0)
         costs = fma(load(books.axes, (DIMENSION, at), WIDE), weight, base)
         best = minimum(tag_signed(fma(abs(dots), -weight - weight, costs), parts, dots), best)
@@ -105,7 +108,8 @@ def _scan_last(books: Record, node: Record, entries: range) -> Vector:
     numbers = node.numbers
     base = _energy(numbers, ERROR, DIMENSION) + node.cost
     best, parts = splat(WORST, WIDE), ramp(WIDE) << 1
-    for at in entries:
+    for block in entries:
+        at = block * WIDE
         filtered = _dot(books, at, numbers, MATRIX, 0)
         dots, costs = filtered * peek(numbers, (ERROR, 0)), fma(filtered, filtered, base)
         for row in range(DIMENSION, SQUARE, DIMENSION):
@@ -120,8 +124,8 @@ def _scan_last(books: Record, node: Record, entries: range) -> Vector:
 
 @inline
 def _entries(books: Record, stage: Scalar, depth: Scalar) -> range:
-    """Where a stage's entries are in `books.axes`."""
-    return range(books.spans[depth, stage, 0], books.spans[depth, stage, 1], WIDE)
+    """Where a stage's entries are in `books.axes`, in blocks of WIDE."""
+    return range(books.spans[depth, stage, 0] >> _BLOCK, books.spans[depth, stage, 1] >> _BLOCK)
 
 
 @inline
@@ -189,8 +193,9 @@ def descend(
     for stage in range(last):
         start, width = peek(tables.starts, (stage, depth)), peek(tables.widths, (stage, depth))
         weight, best = peek(settings.stage_weight, depth - used - width), splat(WORST, LANES)
+        entries = _entries(books, stage, depth)
         for place in range(count if stage else paths):
-            found = _scan_early(books, nodes[stage, place], _entries(books, stage, depth), weight)
+            found = _scan_early(books, nodes[stage, place], entries, weight)
             best = minimum(scatter(found, place), best)
         for place in range(count):
             _, survivors.origins[place], best = take_least(best)
@@ -208,8 +213,9 @@ def descend(
             )
         used += width
     best, final = splat(WORST, LANES), np.uint32(last)
+    entries = _entries(books, final, depth)
     for place in range(count):
-        found = _scan_last(books, nodes[final, place], _entries(books, final, depth))
+        found = _scan_last(books, nodes[final, place], entries)
         best = minimum(scatter(found, place), best)
     return best
 

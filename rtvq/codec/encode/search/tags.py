@@ -56,5 +56,5 @@ def folded(costs: Vector) -> Vector:
 @inline
 def scatter(costs: Vector, parent: int) -> Vector:
     """Name the parent, and turn the lanes, so that different parents' best seldom compete."""
-    named = reinterpret(reinterpret(costs, np.int32) | (parent << PARENT), np.float32)
-    return permute(named, (ramp(LANES) + parent) & (LANES - 1))
+    turned = permute(costs, (ramp(LANES) + parent) & (LANES - 1))
+    return reinterpret(reinterpret(turned, np.int32) | (parent << PARENT), np.float32)
