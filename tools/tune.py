@@ -22,7 +22,6 @@ from rtvq import Decoder, Format, Preset
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.encode.loop import encode_frames
-from rtvq.codec.encode.settings import configure
 from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.state import new_encoder
 from rtvq.native.memory import address_of
@@ -78,8 +77,7 @@ def score(
     """Lower is better. `lost` is the first frame of a two-frame gap."""
     preset = Preset({**Preset.default(), **predictor_tables(numbers)})
     fmt = Format.with_frame_bytes(48_000, pcm.shape[1], size * pcm.shape[1], preset)
-    encoder, tuning = new_encoder(fmt, effort), Tuning(*(numbers[name] for name in Tuning._fields))
-    configure(encoder.settings, fmt.sample_rate, fmt.channels, fmt.frame_bytes, effort, tuning)
+    encoder = new_encoder(fmt, effort, Tuning(*(numbers[name] for name in Tuning._fields)))
     frames = np.empty((len(pcm) // FRAME, fmt.frame_bytes), np.uint8)
     encode_frames(address_of(encoder), len(frames), pcm.ravel(), frames.ravel())
     decoded = Decoder(fmt).decode(frames)

@@ -55,6 +55,7 @@ _WHOLE_NUMBERS = {
     "shaper.looks": _ANY,
     "filtered.depth": range(-1, layout.LISTED_DEPTH + 1),
     "sources.failures": range(2**31 - target.STUCK),
+    "sources.lean": range(2),
     "sources.bits": range(MOST_BITS + 1),
 }
 _REAL_NUMBERS = {  # any other need only be finite; these keep the output under its ceiling

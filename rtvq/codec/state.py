@@ -13,11 +13,11 @@ from rtvq.codec.decode.loop import DECODER, NO_BYTES, decode_frames
 from rtvq.codec.encode.effort import EFFORTS, Effort, check_effort
 from rtvq.codec.encode.loop import ENCODER, encode_frames, list_books
 from rtvq.codec.encode.search.candidates import BOOKS, lay_out
-from rtvq.codec.encode.settings import SETTINGS, configure
-from rtvq.codec.encode.tuning import TUNING
+from rtvq.codec.encode.settings import configure
+from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.format import Format
 from rtvq.codec.preset import Preset
-from rtvq.native.memory import Record, address_of, allocate, copy_into
+from rtvq.native.memory import Record, address_of, allocate, copy_into, record
 
 _COPIED = (
     *("prior", "restarts", "steps", "leaks", "limits", "damping", "long_steps"),
@@ -59,16 +59,18 @@ def _books_of(preset: Preset, coverage: float) -> Record:
 
 @functools.lru_cache(maxsize=256)
 def _settings_of(sample_rate: int, channels: int, frame_bytes: int, effort: Effort) -> Record:
-    settings = allocate(SETTINGS)
-    configure(settings, sample_rate, channels, frame_bytes, effort, TUNING)
+    settings = allocate(record(both=ENCODER["settings"]))
+    configure(settings.both, sample_rate, channels, frame_bytes, effort, TUNING)
     return settings
 
 
-def new_encoder(fmt: Format, effort: Effort = "default") -> Record:
+def new_encoder(fmt: Format, effort: Effort = "default", tuning: Tuning = TUNING) -> Record:
     """An encoder at the start of a stream. Its kernels are compiled when this returns."""
     encoder = allocate(ENCODER)
     encoder.channels = fmt.channels
     set_effort(encoder, fmt, effort)
+    if tuning is not TUNING:
+        configure(encoder.settings, fmt.sample_rate, fmt.channels, fmt.frame_bytes, effort, tuning)
     encode_frames(address_of(encoder), 0, np.empty(0, np.float32), np.empty(0, np.uint8))
     return encoder
 
@@ -82,13 +84,13 @@ def set_effort(encoder: Record, fmt: Format, effort: Effort) -> None:
 
 def set_rate(encoder: Record, fmt: Format, effort: Effort) -> None:
     """So does the size of `fmt`'s frames."""
-    resolved_bass = encoder.settings.resolves_bass
+    resolved_bass = encoder.settings[0].resolves_bass
     if encoder.frame_bytes != fmt.frame_bytes:  # as at an attack, the noise is shaped anew at once
         encoder.sources["shaper"]["energy"][: fmt.channels] = 0
     encoder.frame_bytes = fmt.frame_bytes
     settings = _settings_of(fmt.sample_rate, fmt.channels, fmt.frame_bytes, effort)
     copy_into(encoder, "settings", settings)
-    if resolved_bass and not settings.resolves_bass:  # or old errors would ring out on its return
+    if resolved_bass and not encoder.settings[0].resolves_bass:  # or old errors would ring later
         encoder.sources["shaper"]["bass"]["past"][: fmt.channels] = 0
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import DIMENSION, MAX_DEPTH
+from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.format import Format
 from rtvq.codec.preset import Preset
 from rtvq.training.observe import Observations, observe
@@ -41,8 +42,10 @@ def strides(rounds: int) -> list[tuple[float, int]]:
     return [(1.7, 1)] * (rounds - 3) + [(1.0, 2), (0.7, 3), (0.5, 3)]
 
 
-def observe_all(preset: Preset, excerpts: Sequence[Excerpt], pool: Executor) -> list[Observations]:
-    return list(pool.map(lambda one: observe(one.format(preset), one.samples), excerpts))
+def observe_all(
+    preset: Preset, excerpts: Sequence[Excerpt], pool: Executor, tuning: Tuning = TUNING
+) -> list[Observations]:
+    return list(pool.map(lambda one: observe(one.format(preset), one.samples, tuning), excerpts))
 
 
 def recentre(preset: Preset, observations: Sequence[Observations]) -> Preset:

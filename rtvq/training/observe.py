@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rtvq.codec.core.layout import DIMENSION, FRAME, ORDER, RESTARTS, VECTORS
 from rtvq.codec.encode.filters import respond
 from rtvq.codec.encode.loop import ENCODER, encode_frames
+from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.format import Format
 from rtvq.codec.state import new_encoder
 from rtvq.native.compile import entry, inline
@@ -35,7 +36,7 @@ class Observations(NamedTuple):
     cepstra: NDArray[np.float64]
 
 
-def observe(fmt: Format, samples: NDArray[np.float32]) -> Observations:
+def observe(fmt: Format, samples: NDArray[np.float32], tuning: Tuning = TUNING) -> Observations:
     """Encode one channel at the default effort."""
     count = len(samples) // FRAME * VECTORS
     seen = Observations(
@@ -48,7 +49,7 @@ def observe(fmt: Format, samples: NDArray[np.float32]) -> Observations:
         np.zeros(count, np.float32),
         np.zeros((RESTARTS, ORDER + 1)),
     )
-    encoder = new_encoder(fmt)
+    encoder = new_encoder(fmt, tuning=tuning)
     payload = np.empty(fmt.frame_bytes, np.uint8)
     _observe(address_of(encoder), np.array(samples, np.float32), payload, seen)
     return seen

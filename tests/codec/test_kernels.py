@@ -45,7 +45,7 @@ def test_the_poles_stay_inside_the_circle_whatever_is_received():
 @pytest.mark.parametrize("kbps", [72, 96, 144, 288])
 def test_the_search_reports_the_error_of_the_codes_that_it_chose(band, kbps):
     encoder = rtvq.Encoder(rtvq.Format(bitrate=1000 * kbps))
-    encoder._state.settings.energy_bias[:] = 0
+    encoder._state.settings[0].energy_bias[:] = 0
     source = encoder._state.sources[0]
     for frame in band[:6_400].reshape(-1, 32):
         encoder.encode(frame)
@@ -94,7 +94,7 @@ def test_the_search_comes_near_brute_force(band, kbps, effort, paths, decibels):
     preset = reference.parse_format(fmt.to_bytes()).preset
     words = functools.cache(functools.partial(every_codeword, preset))
     encoder = rtvq.Encoder(fmt, effort)
-    encoder._state.settings.energy_bias[:] = 0
+    encoder._state.settings[0].energy_bias[:] = 0
     encoder.encode(band[:3_200])
     source, excess = encoder._state.sources[0], []
     for frame in band[3_200:4_800].reshape(-1, 32):

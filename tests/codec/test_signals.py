@@ -209,3 +209,20 @@ def test_the_noise_stays_out_of_an_empty_bass(link):
         _, noise = dsp.welch(link(pcm, 96).decode()[:, 0] - pcm, 48_000, nperseg=960)
         shares.append(10 * np.log10(noise[2:4].mean() / noise[40:200].mean()))
     assert shares[1] < shares[0] - 8
+
+
+@pytest.mark.parametrize("kbps", [132, 144, 168])
+@pytest.mark.parametrize("hertz", [3_800, 4_500, 5_300, 8_400])
+def test_a_channel_that_gave_its_bits_away_stays_clean(link, snr, kbps, hertz):
+    pcm = 0.5 * np.sin(2 * np.pi * hertz * N[:9_600, None] / 48_000) * [1, 1]
+    assert snr(pcm[4_800:, 1], link(pcm, kbps).decode()[4_800:, 1]) > 25
+
+
+@pytest.mark.parametrize("kbps", [48, 60, 72, 96])
+def test_a_tone_that_drops_leaves_no_burst(link, kbps):
+    random = np.random.default_rng(kbps)
+    for hertz in np.repeat([110, 440, 1_000, 2_000, 5_000], 8):
+        drop, n = random.integers(3_000, 4_000), N[:4_800, None]
+        pcm = 0.9 * np.sin(2 * np.pi * hertz * n / 48_000) * np.where(n < drop, 1, 1e-3)
+        out = link(pcm * np.ones(random.integers(1, 3)), kbps).decode()
+        assert np.abs(out[drop + 96 :]).max() < 0.45

@@ -10,6 +10,7 @@ from rich.progress import track
 
 from rtvq import Preset
 from rtvq.codec.core.layout import MAX_CHANNEL_BYTES, MIN_CHANNEL_BYTES
+from rtvq.codec.encode.tuning import TUNING
 from rtvq.training.fit import Excerpt, observe_all, refit, strides
 from tools.benchmark.clips import SAMPLE_RATE
 from tools.material import Material
@@ -42,7 +43,7 @@ def main() -> None:
             count = share * recipe["excerpts"]
             audio = [material.draw(rng, recipe["excerpt_samples"], 1)[:, 0] for _ in range(count)]
             excerpts = [Excerpt(x, SAMPLE_RATE, size) for size in args.frame_bytes for x in audio]
-            seen = observe_all(preset, excerpts, pool)
+            seen = observe_all(preset, excerpts, pool, TUNING._replace(**recipe["tuning"]))
             turning = rotation and (args.resume or done >= recipe["still_rounds"])
             preset = refit(preset, seen, pool, stride=stride, scale=scale, rotation=turning)
             preset.save(args.output)

@@ -1,7 +1,7 @@
 """Fit a preset to your own sound.
 
-It starts from the shipped preset, holds back a fifth of the audio, and reports the gain on that.
-If there is none, it saves the shipped preset.
+It starts from the shipped preset, holds back about a fifth of the audio, and reports the gain on
+that. If there is none, it saves the shipped preset.
 Use the result with --preset; a file made with it decodes without it.
 """
 

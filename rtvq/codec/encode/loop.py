@@ -11,7 +11,7 @@ from rtvq.codec.encode import anchors, quantise, shaping, stereo
 from rtvq.codec.encode.search.beam import SEARCH
 from rtvq.codec.encode.search.candidates import BOOKS, list_transforms
 from rtvq.codec.encode.settings import SETTINGS
-from rtvq.codec.encode.source import SOURCE
+from rtvq.codec.encode.source import LEAN_BITS, SOURCE, settings_of
 from rtvq.codec.encode.target import carry_error, find_target
 from rtvq.native.compile import inline, kernel, typed_entry
 from rtvq.native.memory import Array, Record, record, record_at
@@ -21,7 +21,7 @@ READ_SAMPLES = types.Array(types.float32, 1, "C", readonly=True)
 
 ENCODER = record(
     books=BOOKS,
-    settings=SETTINGS,
+    settings=(SETTINGS, (2,)),  # for the stream's rate, and for a lean channel
     search=SEARCH,
     choice=quantise.CHOICE,
     work=codebook.WORKSPACE,
@@ -85,13 +85,15 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
     for row in range(count):
         source, samples = encoder.sources[first + row], load(encoder.samples, (row, 0), FRAME)
         peak = greatest(abs(samples))
-        shaping.take_input(encoder.settings, source.shaper, samples)
+        shaping.take_input(encoder.settings[0], source.shaper, samples)
         source.bits, source.paired, source.silent = size, count == 2, peak == 0
-        source.due = anchors.is_due(tables, encoder.settings, source.anchors, source.shared, peak)
+        source.due = anchors.is_due(
+            tables, encoder.settings[0], source.anchors, source.shared, peak
+        )
     if count == 2:
         follower = encoder.sources[first + 1]
         stereo.choose_pairing(
-            tables, encoder.settings, encoder.pairs[first >> 1], leader, follower, size
+            tables, encoder.settings[0], encoder.pairs[first >> 1], leader, follower, size
         )
 
     for row in range(count):
@@ -109,7 +111,9 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
 
 @inline
 def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
-    tables, settings, fields = encoder.books.tables, encoder.settings, source.shared.fields
+    source.lean = source.paired and source.bits < LEAN_BITS
+    tables, fields = encoder.books.tables, source.shared.fields
+    settings = settings_of(encoder, source)
     if source.silent:
         fields.ceiling = fields.restart = source.shaper.energy = 0
         quantise.rest(encoder, source)

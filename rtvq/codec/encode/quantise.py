@@ -8,6 +8,7 @@ from rtvq.codec.core.layout import DIMENSION, ENVELOPES, FRAME, MAX_DEPTH, VECTO
 from rtvq.codec.encode import anchors
 from rtvq.codec.encode.search import beam
 from rtvq.codec.encode.search.tags import WORST
+from rtvq.codec.encode.source import settings_of
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import (
@@ -46,11 +47,11 @@ def _try(encoder: Record, source: Record) -> bool:
     books, choice, fields = encoder.books, encoder.choice, source.shared.fields
     trial = choice.trial
     _divide(books.tables, source, trial)
-    cost = beam.run(books, encoder.settings, source.problem, encoder.search, trial)
+    cost = beam.run(books, settings_of(encoder, source), source.problem, encoder.search, trial)
     if not cost < choice.cost:
         return False
     choice.cost = cost
-    beam.set_rival(encoder.settings, encoder.search, cost)
+    beam.set_rival(settings_of(encoder, source), encoder.search, cost)
     fields.anchor, fields.gain, fields.envelope = trial.anchor, trial.gain, trial.envelope
     fields.header_bits, fields.deepest = trial.header_bits, trial.deepest
     store(fields.depths, 0, load(trial.depths, 0, VECTORS))
@@ -70,7 +71,7 @@ def _try_gains(encoder: Record, source: Record, guess: int, count: int) -> None:
     # Most of what a second search could gain is in the few frames that went badly.
     gain = encoder.books.tables.gains[np.uint32(trial.gain)]
     bits = np.uint32(source.bits - trial.header_bits)
-    count += encoder.choice.cost > encoder.settings.poor_noise[bits] * gain * gain
+    count += encoder.choice.cost > settings_of(encoder, source).poor_noise[bits] * gain * gain
     upwards = True
     for _ in range(count - 1):
         if below == low or (upwards and above < high):
@@ -90,7 +91,11 @@ def _rescue(encoder: Record, source: Record) -> None:
     The guess can miss that, as it looks more at the input than at the error to be undone.
     """
     trial, fields = encoder.choice.trial, source.shared.fields
-    usual = encoder.settings.overload * np.float32(FRAME) / np.float32(1 << (source.bits >> 4))
+    usual = (
+        settings_of(encoder, source).overload
+        * np.float32(FRAME)
+        / np.float32(1 << (source.bits >> 4))
+    )
     trial.gain, trial.envelope, lowest = fields.gain, 0, frame.lowest_gain(fields)
     for _ in range(RESCUES):
         gain = encoder.books.tables.gains[np.uint32(trial.gain)]
@@ -128,7 +133,7 @@ def rest(encoder: Record, source: Record) -> None:
 @kernel
 def choose(encoder: Record, source: Record, squares: Vector) -> None:
     """Fill in the channel's fields, given the likely power of each sample of excitation."""
-    tables, settings = encoder.books.tables, encoder.settings
+    tables, settings = encoder.books.tables, settings_of(encoder, source)
     trial, fields = encoder.choice.trial, source.shared.fields
     depth = np.uint32(min(source.bits >> 3, MAX_DEPTH))
     bias, count = settings.gain_bias[depth], settings.gains[depth]

@@ -6,11 +6,11 @@ import numpy as np
 
 from rtvq.codec.core.allpole import HALF
 from rtvq.codec.core.frame import MOST_BITS
-from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH, VECTORS
+from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH, MIN_CHANNEL_BYTES, VECTORS
 from rtvq.codec.encode import ear, warped
 from rtvq.codec.encode.effort import BEAM_BYTES, DEEP, DEPTHS, EFFORTS, Effort
 from rtvq.codec.encode.tuning import BASS_KNOTS, KNOTS, Tuning
-from rtvq.native.memory import Record, record
+from rtvq.native.memory import Array, Record, record
 
 SPAN = 4 * GRID  # samples that one look at the spectrum takes in
 OVERLAP = 5  # points of the grid that lie among the bands of the bass
@@ -20,7 +20,7 @@ _DB_PER_OCTAVE = 10 * math.log10(2)
 _AS_TUNED = (
     *("depth", "excess", "excess_slope", "attack", "spread"),
     *("noise_mix", "peak_mix", "burst_mix", "echo_allowance", "overload"),
-    *("pure_tone", "hold", "held_bias", "surprise", "restart_price", "anchor_price"),
+    *("pure_tone", "hold", "held_bias", "surprise", "caution", "restart_price", "anchor_price"),
     *("share_slope", "share_threshold", "stereo_memory"),
 )
 
@@ -42,6 +42,7 @@ SETTINGS = record(
     knee=(np.float32, GRID),
     peak_slope=np.float32,
     rescue=np.float32,
+    lost_cause=np.float32,
     smoothing=np.float32,  # of the spectrum, from one look to the next
     bank=ear.BANK,
     chain=warped.CHAIN,
@@ -63,6 +64,14 @@ SETTINGS = record(
 
 
 def configure(
+    both: Array, sample_rate: int, channels: int, frame_bytes: int, effort: Effort, tuning: Tuning
+) -> None:
+    """Fill in the settings for the stream's rate, and those for a lean channel."""
+    for settings, size in zip(both, (frame_bytes, MIN_CHANNEL_BYTES * channels), strict=True):
+        _configure_rate(settings, sample_rate, channels, size, effort, tuning)
+
+
+def _configure_rate(
     settings: Record,
     sample_rate: int,
     channels: int,
@@ -114,6 +123,7 @@ def configure(
     settings.knee = knee / _DB_PER_OCTAVE
     settings.peak_slope = np.interp(2 ** (doublings + 1), (1, 1.25), tuning.peak_slope)
     settings.rescue = np.interp(2 ** (doublings + 1), (1, 1.5), tuning.rescue)
+    settings.lost_cause = np.interp(2 ** (doublings + 1), (1, 1.25, 1.5, 2), tuning.lost_cause)
 
     window = np.sin(np.pi * ((np.arange(SPAN) + 0.5) / SPAN) ** tuning.skew) ** 2
     settings.window = window / np.linalg.norm(window)

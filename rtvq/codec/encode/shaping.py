@@ -204,3 +204,9 @@ def remember(settings: Record, shaper: Record, error: Vector, work: Record) -> N
         store(work.scratch, FRAME, filtered)
         warped.remember(settings.chain, shaper.bass, work.scratch, FRAME)
         store(shaper.spilt, 0, zeros(FRAME))
+
+
+@inline
+def forget_bass(shaper: Record) -> None:
+    """To cancel a large error in the bass, the search would add a larger one beside it."""
+    store(shaper.bass.past, 0, zeros(ORDER))

@@ -7,7 +7,10 @@ from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.anchors import ANCHORS
 from rtvq.codec.encode.search.beam import PROBLEM
 from rtvq.codec.encode.shaping import SHAPER
-from rtvq.native.memory import record
+from rtvq.native.compile import inline
+from rtvq.native.memory import Record, record
+
+LEAN_BITS = 48  # a pair's channel that has fewer in a frame is coded as at the lowest rate
 
 SOURCE = record(
     shared=CHANNEL,  # what the decoder keeps too
@@ -22,8 +25,15 @@ SOURCE = record(
     is_poor=np.bool_,  # the last frame's error was a good part of it
     # These describe the frame in hand.
     bits=np.int32,  # with the header
+    lean=np.uint8,  # 1 if that is under LEAN_BITS
     paired=np.bool_,
     silent=np.bool_,
     due=np.bool_,  # it must be an anchor
     pairing_changed=np.bool_,
 )
+
+
+@inline
+def settings_of(encoder: Record, source: Record) -> Record:
+    """Those of the whole stream would ask too much of a channel that has given most bits away."""
+    return encoder.settings[source.lean]

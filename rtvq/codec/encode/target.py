@@ -10,6 +10,7 @@ from rtvq.codec.encode.filters import convolve, respond, spill
 from rtvq.codec.encode.search import beam
 from rtvq.codec.encode.search.tags import WORST
 from rtvq.codec.encode.settings import SPAN
+from rtvq.codec.encode.source import settings_of
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, Scalar
 from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, total, window
@@ -39,7 +40,7 @@ def _residuals(encoder: Record, source: Record, samples: Vector) -> tuple[Vector
     own = unexplained - window(spill(state.coefficients, PAD, source.shaper.error), 0, FRAME)
     # Wrong long taps also feed on the excitation. The quantiser's noise falls by 3 dB
     # for every two bytes in a frame, so more bytes can afford a larger rise in the residual.
-    allowance = np.float32(1 << (source.bits >> 3)) * encoder.settings.echo_allowance
+    allowance = np.float32(1 << (source.bits >> 3)) * settings_of(encoder, source).echo_allowance
     if _energy(own - echo) < allowance * _energy(own):
         return unexplained - echo, own - echo, _energy(own - echo)
     return unexplained - echo, own, _energy(own)
@@ -51,9 +52,12 @@ def _best_restart(encoder: Record, source: Record, energy: Scalar) -> int:
     signal, taps = encoder.signal, encoder.books.restart_taps
     past = load(signal, FRAME - ORDER, ORDER) + load(source.shaper.error, FRAME - ORDER, ORDER)
     store(signal, FRAME - ORDER, past)
-    best, lowest = 0, energy / encoder.settings.restart_price
+    settings = settings_of(encoder, source)
+    caution = settings.caution / np.float32(1 << (source.bits >> 4))
+    best, lowest = 0, energy / settings.restart_price
     for shape in range(1, RESTARTS):
         left = _energy(load(signal, FRAME, FRAME) - convolve(taps[shape], 0, signal, FRAME - 1))
+        left += caution * _energy(spill(taps[shape], 0, source.shaper.error))
         if left < lowest:
             best, lowest = shape, left
     return best
@@ -61,7 +65,7 @@ def _best_restart(encoder: Record, source: Record, energy: Scalar) -> int:
 
 @inline
 def _renew_response(encoder: Record, source: Record) -> None:
-    settings, state = encoder.settings, source.shared.predictor
+    settings, state = settings_of(encoder, source), source.shared.predictor
     poles = shaping.impulse_response(state.coefficients, encoder.shaping.signal)
     weighted = shaping.weigh(settings, source.shaper, poles, encoder.shaping)
     store(source.weighted, FRAME, weighted)
@@ -76,7 +80,7 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
 
     The response is kept for as long as the poles and the noise shaping are, but for its echo.
     """
-    tables, settings = encoder.books.tables, encoder.settings
+    tables, settings = encoder.books.tables, settings_of(encoder, source)
     fields, state, shaper = source.shared.fields, source.shared.predictor, source.shaper
 
     residual, own, energy = _residuals(encoder, source, samples)
@@ -115,8 +119,10 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
 @inline
 def carry_error(encoder: Record, source: Record, error: Vector) -> None:
     """Take note of a coded frame's error, for the next frame's problem."""
-    shaping.remember(encoder.settings, source.shaper, error, encoder.shaping)
+    shaping.remember(settings_of(encoder, source), source.shaper, error, encoder.shaping)
     source.noise = encoder.choice.cost
     noise, signal = _energy(error), _energy(load(source.shaper.input, SPAN, FRAME))
     source.failures = source.failures + 1 if noise > FAILURE * signal else 0
+    if noise > settings_of(encoder, source).lost_cause * signal:
+        shaping.forget_bass(source.shaper)
     source.is_poor = noise > POOR * signal

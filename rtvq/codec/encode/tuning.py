@@ -30,6 +30,8 @@ class Tuning(NamedTuple):
     bass_slope: float = -0.9
     overlap: Curve = (0.85, 0.79, 0.93, 0.76, 0.71, 0.69)
     bass_depth: Curve = (16, 40)  # dB that it may lower the noise: at 1 bit a sample, and from 2 on
+    # A frame's noise over its input, from which the bass forgets its errors.
+    lost_cause: Curve = (1.5, 0.35, 0.35, 1)  # at 1, 1.25, 1.5 and 2 bits a sample
     bass_height: float = 4.2  # and raise it
     bass_middle: float = 615  # Hz; half of the bands lie below
     bass_top: float = 2_700  # Hz; it has no effect above
@@ -66,6 +68,7 @@ class Tuning(NamedTuple):
 
     surprise: float = 2.8  # a rise in residual power that makes the encoder consider a restart
     restart_price: float = 1.77  # how much less residual power a restart must give
+    caution: float = 30  # the weight of what it would take to undo past errors through new poles
     anchor_price: float = 1.36  # how much less noise an envelope must promise, to earn an anchor
 
     # At 2, 4, 6 and 8 bits a vector. It rewards large codewords: least squares dulls the treble.

@@ -52,7 +52,7 @@ BOOKS = record(
     axes=(np.float32, (DIMENSION + 1, _PLACES + -_PLACES % WIDE)),
     spans=(np.int32, (MAX_DEPTH + 1, MAX_STAGES, 2)),  # where each stage starts and ends there
     transforms=(np.float32, (ROWS, SQUARE)),  # each entry's scale times its rotation, by rows
-    restart_taps=(np.float32, (RESTARTS, ORDER)),  # the poles that each restart gives
+    restart_taps=(np.float32, (RESTARTS, 2 * ORDER)),  # the poles that each restart gives; zeros
     unshaping=(np.float32, (VECTORS, ENVELOPES)),  # 1 / envelope^2
     envelope_noise=(np.float32, ENVELOPES),  # at one gain, against the flat envelope's
 )
