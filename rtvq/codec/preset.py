@@ -5,7 +5,6 @@ import hashlib
 import io
 import math
 import os
-import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rtvq.codec.core import layout
 from rtvq.errors import RtvqError
+from rtvq.native.archive import read_arrays
 from rtvq.vq.stages import Stage
 
 VERSION = 1
@@ -99,12 +99,8 @@ class Preset(Mapping[str, NDArray[Any]]):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Preset":
         """Read an `.npz` file that `save` wrote."""
-        with open(path, "rb") as file:
-            packed = file.read(MAX_BYTES + 1)
         try:
-            if len(packed) > MAX_BYTES:
-                raise RtvqError(f"it is larger than {MAX_BYTES} bytes")
-            tables = _read_npz(packed)
+            tables = read_arrays(path, MAX_BYTES)
             if (version := tables.get("version", np.array(None)).tolist()) != VERSION:
                 raise RtvqError(f"its version is {version}, and this rtvq reads {VERSION}")
             return cls(tables)
@@ -118,6 +114,10 @@ class Preset(Mapping[str, NDArray[Any]]):
 
     def to_bytes(self) -> bytes:
         """The tables end to end, compressed with zlib, as a `.rtvq` file holds them."""
+        return self._packed
+
+    @functools.cached_property
+    def _packed(self) -> bytes:
         return zlib.compress(self._raw)
 
     @classmethod
@@ -205,21 +205,3 @@ def _checked(name: str, values: ArrayLike, entries: int) -> NDArray[Any]:
     if not ((array >= table.low) & (array <= table.high)).all():
         raise RtvqError(f"the preset's {name} must be numbers from {table.low} to {table.high}")
     return np.frombuffer(array.astype(table.dtype).tobytes(), table.dtype).reshape(shape)
-
-
-def _read_npz(packed: bytes) -> dict[str, NDArray[Any]]:
-    """`np.load` would allocate whatever a header claims, before it finds the data missing."""
-    tables = {}
-    try:
-        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-            for name in ("version", *_TABLES):
-                if f"{name}.npy" not in archive.namelist():
-                    continue
-                with archive.open(f"{name}.npy") as member:
-                    np.lib.format.read_magic(member)
-                    shape, by_column, dtype = np.lib.format.read_array_header_1_0(member)
-                    values = np.frombuffer(member.read(MAX_BYTES), dtype)
-                tables[name] = values.reshape(shape, order="F" if by_column else "C")
-    except Exception as error:  # damage surfaces as a dozen types, from zipfile, zlib and ast
-        raise RtvqError(f"it is not an intact .npz archive of numbers ({error})") from error
-    return tables

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from rtvq.errors import RtvqError
 from rtvq.vq.stages import Floats, Integers, Stage
 
-DIMENSIONS = range(2, 65)
+DIMENSIONS = range(2, 1025)
 
 LARGEST = 1e15
 """The bound on training values and tables: sums of their squares then fit in float32."""

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtvq.errors import RtvqError
+from rtvq.native.archive import read_arrays
 from rtvq.vq.affine import Affine, decode_affine, fit_second, fit_transforms, search_affine
 from rtvq.vq.cells import nest
 from rtvq.vq.checks import (
@@ -27,6 +28,9 @@ from rtvq.vq.stages import Floats, Integers, Stage, plain_stage
 from rtvq.vq.training import ITERATIONS, SURVIVORS, fit_stages
 
 MAX_BITS = 16
+MAX_BYTES = 1 << 31
+"""The most that a quantiser's tables may take."""
+_PACKING, _SLACK = 16, 1 << 20  # `save` does not pack, so a small file has no cause to be huge
 _VERSION = 1
 
 
@@ -73,6 +77,8 @@ class Quantiser(ABC):
             raise RtvqError(f"a stage has at most {MAX_BITS} bits, not {max(widths)}")
         sizes = [1 << width for width in widths]
         array, rows = checked_training_set(vectors, weights, sizes)
+        if (size := 4 * cls._words(sizes, array.shape[1])) > MAX_BYTES - _SLACK:
+            raise RtvqError(f"the tables would take {size} bytes, and the limit is {MAX_BYTES}")
         options = _Training(
             rng=np.random.default_rng(checked_count("seed", seed, 0)),
             weights=rows,
@@ -91,9 +97,13 @@ class Quantiser(ABC):
         )
 
     def decode(self, indices: ArrayLike) -> Floats:
-        """From (n, stages) indices to (n, M) vectors, as float32."""
+        """From (n, stages) indices to (n, M) vectors, as float32.
+
+        With fewer columns, it decodes those first stages alone, and so more coarsely.
+        """
         array = np.asarray(indices)
-        check_indices(array, self.sizes)
+        is_start = array.ndim == 2 and array.shape[1] > 0
+        check_indices(array, self.sizes[: array.shape[1]] if is_start else self.sizes)
         return self._decode(array.astype(np.int32))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -105,19 +115,21 @@ class Quantiser(ABC):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote. `Quantiser.load` takes any kind. Nothing is unpickled."""
-        with open(path, "rb") as file:
-            try:
-                with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                    tables = dict(archive)
-                kind, version = _KINDS[str(tables.pop("kind"))], int(tables.pop("version"))
-                if version != _VERSION:
-                    raise RtvqError(f"its version is {version}, not {_VERSION}")
-                found = kind._restore({name: checked_floats(name, tables[name]) for name in tables})
-            except Exception as error:  # damage surfaces as many types, from zipfile and NumPy
-                raise RtvqError(f"{path} is not a saved quantiser: {error}") from error
+        try:
+            tables = read_arrays(path, min(_PACKING * os.path.getsize(path) + _SLACK, MAX_BYTES))
+            kind, version = _KINDS[str(tables.pop("kind"))], int(tables.pop("version"))
+            if version != _VERSION:
+                raise RtvqError(f"its version is {version}, not {_VERSION}")
+            found = kind._restore({name: checked_floats(name, tables[name]) for name in tables})
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
+            raise RtvqError(f"{path} is not a saved quantiser: {error}") from error
         if not isinstance(found, cls):
             raise RtvqError(f"{path} holds {kind.__name__}, not {cls.__name__}")
         return found
+
+    @classmethod
+    def _words(cls, sizes: Sequence[int], dimension: int) -> int:
+        return sum(sizes) * (3 * dimension - 1)
 
     @classmethod
     def _check_stage_count(cls, count: int) -> None:
@@ -160,7 +172,7 @@ class _Nested(Quantiser):
         return self._search.best(vectors, weights, survivors)
 
     def _decode(self, indices: Integers) -> Floats:
-        return np.ascontiguousarray(nest(self.stages, indices.T)[0].T)
+        return np.ascontiguousarray(nest(self.stages[: indices.shape[1]], indices.T)[0].T)
 
     def _tables(self) -> dict[str, Floats]:
         return {
@@ -203,6 +215,10 @@ class ATVQ(Quantiser):
         self.tables = tables
 
     @classmethod
+    def _words(cls, sizes: Sequence[int], dimension: int) -> int:
+        return (sum(sizes) + sizes[0] * dimension) * dimension
+
+    @classmethod
     def _train(cls, vectors: Floats, sizes: Sequence[int], options: _Training) -> Self:
         first, second = MSVQ._train(vectors, sizes, options).stages
         identities = np.tile(np.eye(vectors.shape[1], dtype=np.float32), (sizes[0], 1, 1))
@@ -218,6 +234,8 @@ class ATVQ(Quantiser):
         return search_affine(self.tables, vectors, weights, survivors)
 
     def _decode(self, indices: Integers) -> Floats:
+        if indices.shape[1] == 1:
+            return self.tables.first[indices[:, 0]]
         return decode_affine(self.tables, indices)
 
     def _tables(self) -> dict[str, Floats]:

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
@@ -47,7 +49,7 @@ def test_weights_steer_the_training(kind, bits):
 
 
 @KINDS
-@pytest.mark.parametrize("dimension", [2, 64])
+@pytest.mark.parametrize("dimension", [2, 80])
 def test_a_seeded_fit_repeats_and_survives_a_file(kind, bits, dimension, tmp_path):
     vectors = np.random.default_rng(2).normal(size=(200, dimension))
     first, second = (kind.fit(vectors, bits, iterations=1, seed=5) for _ in range(2))
@@ -78,8 +80,8 @@ def test_training_does_not_depend_on_the_unit(size):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda _: VQ.fit(NOISE[:, :1], 2), r"shape \(n, 2 to 64\)"),
-        (lambda _: VQ.fit(np.zeros((9, 65)), 2), r"not \(9, 65\)"),
+        (lambda _: VQ.fit(NOISE[:, :1], 2), r"shape \(n, 2 to 1024\)"),
+        (lambda _: VQ.fit(np.zeros((9, 1025)), 2), r"not \(9, 1025\)"),
         (lambda _: VQ.fit(NOISE, (2, 2)), "must number 1, not 2"),
         (lambda _: ATVQ.fit(NOISE, 4), "must number 2, not 1"),
         (lambda _: MSVQ.fit(NOISE, ()), "1 or more"),
@@ -113,7 +115,7 @@ def test_bad_input_is_named(call, message):
         (SRMVQ, {"turns0": np.ones((4, 2, 2))}, "a cosine and a sine"),
         (SRMVQ, {"scales0": np.full(4, np.nan)}, "finite"),
         (SRMVQ, {"codebook1": np.zeros((4, 2))}, "codebook must have shape"),
-        (SRMVQ, {"codebook0": np.array([{}])}, "pickle"),
+        (SRMVQ, {"codebook0": np.array([{}])}, "archive of numbers"),
         (SRMVQ, {"version": 2}, "version is 2"),
         (ATVQ, {"transforms": np.zeros((3, 3, 3))}, "transforms must have shape"),
     ],
@@ -136,6 +138,41 @@ def test_other_files_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(RtvqError, match="not a saved quantiser"):
         VQ.load(path)
+
+
+@pytest.mark.parametrize("kind", [MSVQ, SRMVQ, ATVQ])
+def test_the_first_stages_decode_alone(kind):
+    bits = (3, 3) if kind is ATVQ else (3, 3, 3)
+    quantiser = kind.fit(NOISE, bits, iterations=3)
+    indices = quantiser.encode(NOISE)
+    errors = [np.square(quantiser.decode(indices[:, :n]) - NOISE).sum() for n in (1, 2, 3)]
+    first = quantiser.tables.first if kind is ATVQ else quantiser.stages[0].codebook
+    assert np.array_equal(quantiser.decode(indices[:, :1]), first[indices[:, 0]])
+    assert np.square(NOISE).sum() > errors[0] > errors[1] >= errors[2]
+
+
+def test_1024_dimensions():
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(4, 1_024))
+    vectors = centres[np.arange(64) % 4] + random.normal(0, 0.01, (64, 1_024))
+    quantiser = SRMVQ.fit(vectors, (2, 1), iterations=1)
+    assert np.abs(quantiser.decode(quantiser.encode(vectors)) - vectors).max() < 0.1
+
+
+def test_a_small_file_cannot_take_much_memory(tmp_path):
+    np.savez_compressed(tmp_path / "packed.npz", codebook0=np.zeros(10**7))
+    with (
+        zipfile.ZipFile(tmp_path / "claim.npz", "w") as archive,
+        archive.open("a.npy", "w") as file,
+    ):
+        header = {"descr": "<f4", "fortran_order": False, "shape": (10**12,)}
+        np.lib.format.write_array_header_1_0(file, header)
+    tracemalloc.start()
+    for name in ("packed", "claim"):
+        with pytest.raises(ValueError, match="not a saved quantiser"):
+            Quantiser.load(tmp_path / f"{name}.npz")
+    assert tracemalloc.get_traced_memory()[1] < 10**6
+    tracemalloc.stop()
 
 
 def test_stages_import_without_numba():
