@@ -42,15 +42,16 @@ class Figures(NamedTuple):
 class Timeline:
     """Sums over equal spans of time. When the spans run out, neighbours merge."""
 
-    def __init__(self) -> None:
-        self._sums = np.zeros((SPANS, 4))
+    def __init__(self, *shape: int) -> None:
+        self._sums = np.zeros((SPANS, *shape))
         self._pieces = 0
         self._span = 1  # in pieces
 
     def add(self, sums: Doubles) -> None:
         if self._pieces == SPANS * self._span:
-            merged = self._sums[0::2] + self._sums[1::2]
-            self._sums = np.concatenate([merged, np.zeros_like(merged)])
+            for row in range(SPANS // 2):
+                self._sums[row] = self._sums[2 * row] + self._sums[2 * row + 1]
+            self._sums[SPANS // 2 :] = 0
             self._span *= 2
         self._sums[self._pieces // self._span] += sums
         self._pieces += 1
@@ -68,11 +69,13 @@ class Spectrum:
         self._previous = np.zeros((PIECE, channels))
         self._energy = np.zeros(PIECE + 1)
 
-    def add(self, samples: Doubles) -> None:
+    def add(self, samples: Doubles) -> Doubles:
+        """Returns the energies of the window that ends with these samples."""
         current = np.zeros_like(self._previous)
         current[: len(samples)] = samples
-        self._energy += self._up_to(current)
-        self._previous = current
+        latest, self._previous = self._up_to(current), current
+        self._energy += latest
+        return latest / PIECE
 
     @property
     def energy(self) -> Doubles:
@@ -116,7 +119,8 @@ class Analysis:
         self.samples = 0
         self.gradient = Gradient(fmt.channels)
         self._sums = np.zeros((fmt.channels, 4))
-        self._timeline = Timeline()
+        self._timeline = Timeline(4)
+        self._spectrograms = Timeline(2, PIECE + 1)
         self._signal, self._noise = Spectrum(fmt.channels), Spectrum(fmt.channels)
 
     def add(self, piece: Piece) -> None:
@@ -125,8 +129,8 @@ class Analysis:
         self.samples += len(piece.signal)
         self._sums += sums
         self._timeline.add(sums.sum(axis=0))
-        self._signal.add(piece.signal)
-        self._noise.add(piece.noise)
+        spectra = self._signal.add(piece.signal), self._noise.add(piece.noise)
+        self._spectrograms.add(np.stack(spectra))
         self.gradient.add(piece.signal, piece.error)
 
     @property
@@ -150,6 +154,12 @@ class Analysis:
     def frequencies(self) -> Doubles:
         """Those of the spectra's bins, in Hz."""
         return np.linspace(0, self.format.sample_rate / 2, PIECE + 1)
+
+    def spectrograms(self) -> Doubles:
+        """The levels of signal and noise, `(2, bins, spans)`, in the spans of `over_time`."""
+        counts = self._timeline.rows(SPANS)[:, 0]
+        whole = np.ceil(counts / (size := PIECE * self.format.channels)) * size
+        return decibels(np.moveaxis(self._spectrograms.rows(SPANS), 0, -1), whole)
 
     def spectra(self, starts: ArrayLike = range(PIECE + 1)) -> tuple[Doubles, Doubles]:
         """The levels of signal and noise, in bands that start at these bins; by default, all."""

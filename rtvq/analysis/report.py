@@ -1,8 +1,8 @@
-"""An analysis as text tables, and as a picture."""
+"""An analysis as text tables, as plain data, and as a picture."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from rtvq.analysis.measures import LAGS, Analysis, Doubles
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SIZE = (9, 8)  # inches
+SIZE = (10, 12)  # inches
 ROWS = 10  # the most in the table over time
 LOWEST_BAND = 250  # Hz, its upper edge; the others are octaves
+RANGE = 100  # dB that the spectrograms show
 GRADIENT = "E[sign(e) x(n-m)], % of E|x|"
+_BESIDE: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
 _FIGURES = ("Level dBFS", "Prediction gain dB", "SNR dB")
 
 
@@ -50,11 +52,16 @@ def _times(analysis: Analysis) -> str:
     return _table(("Seconds", *_FIGURES), names, figures)
 
 
-def _bands(analysis: Analysis) -> str:
+def _octaves(analysis: Analysis) -> tuple[list[float], Doubles, Doubles]:
+    """Their edges, and the levels of signal and noise."""
     top = analysis.frequencies[-1]
     octaves = LOWEST_BAND * 2 ** np.arange(np.log2(top / LOWEST_BAND) - 0.25)  # no sliver on top
     edges = [0, *octaves, top]
-    signal, noise = analysis.spectra(np.searchsorted(analysis.frequencies, edges[:-1]))
+    return edges, *analysis.spectra(np.searchsorted(analysis.frequencies, edges[:-1]))
+
+
+def _bands(analysis: Analysis) -> str:
+    edges, signal, noise = _octaves(analysis)
     names = [f"{low:g}-{high:g}" for low, high in pairwise(edges)]
     heads = ("Hz", "Signal dBFS", "Noise dBFS", "SNR dB")
     return _table(heads, names, (signal, noise, signal - noise))
@@ -79,26 +86,75 @@ def _table(
     return "\n".join(lines)
 
 
+def facts(analysis: Analysis) -> dict[str, Any]:
+    """All that the tables show, for JSON. What silence leaves undefined is None."""
+    fmt, names = analysis.format, ("level_db", "prediction_gain_db", "snr_db")
+    times, over_time = analysis.over_time(ROWS)
+    edges, signal, noise = _octaves(analysis)
+    return {
+        "samples": analysis.samples,
+        "seconds": analysis.samples / fmt.sample_rate,
+        "sample_rate": fmt.sample_rate,
+        "channels": fmt.channels,
+        "bitrate": fmt.bitrate,
+        **_records(names, *np.reshape(analysis.overall(), (-1, 1)))[0],
+        "by_channel": _records(names, *analysis.by_channel()),
+        "over_time": _records(("start", "end", *names), times[:-1], times[1:], *over_time),
+        "bands": _records(
+            ("low_hz", "high_hz", "signal_db", "noise_db", "snr_db"),
+            *(edges[:-1], edges[1:], signal, noise, signal - noise),
+        ),
+        "gradient": analysis.gradient.mean.tolist(),
+    }
+
+
+def _records(names: Sequence[str], *columns: Iterable[float]) -> list[dict[str, float | None]]:
+    return [
+        {name: None if np.isnan(x) else float(x) for name, x in zip(names, row, strict=True)}
+        for row in zip(*columns, strict=True)
+    ]
+
+
 def draw(figure: "Figure", analysis: Analysis) -> None:
     figure.suptitle(f"rtvq: {headline(analysis)}")
     if analysis.silent:
         figure.text(0.5, 0.5, _excuse(analysis), ha="center")
         return
-    time, spectra, gradient = figure.subplots(3)
+    *pictures, time, spectra, gradient = figure.subplots(5, height_ratios=(3, 3, 2, 2, 2))
+    _draw_spectrograms(figure, pictures, analysis)
 
     edges, figures = analysis.over_time()
     time.stairs(figures.prediction_gain, edges, baseline=None, label="prediction gain")
     time.stairs(figures.snr, edges, baseline=None, label="SNR")
     time.set(title="Over time", xlabel="seconds", ylabel="dB", xlim=(0, edges[-1]))
-    time.legend()
+    time.legend(**_BESIDE)
 
     hertz = analysis.frequencies[1:]
     for name, levels in zip(("signal", "noise"), analysis.spectra(), strict=True):
         spectra.semilogx(hertz, levels[1:] - 10 * np.log10(hertz[0]), label=name, linewidth=1)
     spectra.set(title="Spectra", xlabel="Hz", ylabel="dBFS in 1 Hz", xlim=hertz[[0, -1]])
-    spectra.legend()
+    spectra.legend(**_BESIDE)
 
     gradient.bar(np.arange(1, LAGS + 1), 100 * analysis.gradient.mean)
-    gradient.set(title="Mean gradient", xlabel="tap m", ylabel=GRADIENT, xlim=(0, LAGS + 1))
-    for axes in figure.axes:
+    gradient.set(
+        title="Mean gradient: sign(e) x(n-m)",
+        xlabel="tap m",
+        ylabel="% of E|x|",
+        xlim=(0, LAGS + 1),
+    )
+    for axes in (time, spectra, gradient):
         axes.grid(alpha=0.3)
+
+
+def _draw_spectrograms(figure: "Figure", places: Sequence[Any], analysis: Analysis) -> None:
+    """On one scale, so that they can be compared."""
+    hertz, end = analysis.frequencies, analysis.over_time()[0]
+    levels = analysis.spectrograms() - 10 * np.log10(hertz[1])
+    top = np.nanmax(levels)
+    levels = np.nan_to_num(levels, nan=top - RANGE)
+    extent = (0, end[1] * (len(end) - 1), 0, hertz[-1] / 1000)  # the last span may be short
+    for axes, title, picture in zip(places, ("Input", "Error"), levels, strict=True):
+        options = {"origin": "lower", "aspect": "auto", "cmap": "magma", "extent": extent}
+        image = axes.imshow(picture, vmin=top - RANGE, vmax=top, **options)
+        axes.set(title=title, xlabel="seconds", ylabel="kHz", xlim=(0, end[-1]))
+        figure.colorbar(image, cax=axes.inset_axes((1.015, 0, 0.02, 1)), label="dBFS in 1 Hz")

@@ -1,5 +1,6 @@
 """The picture that `rtvq latency --plot` draws."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -8,7 +9,7 @@ if TYPE_CHECKING:
 
     from rtvq.measure.latency import Report
 
-SIZE = (11, 5)  # inches
+SIZE = (11, 5.5)  # inches
 _LEGEND: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "ncols": 2}
 
 
@@ -17,6 +18,10 @@ def draw(figure: "Figure", report: "Report") -> None:
     _draw_budget(budget, report)
     _draw_histogram(histogram, report)
     figure.suptitle(f"rtvq: {report.title}")
+    colour = "tab:green" if report.is_safe else "tab:red"
+    troubles = f"{report.device.troubles}. " if report.device else ""
+    verdict = textwrap.fill(troubles + report.advice, 110)
+    figure.supxlabel(verdict, color=colour, weight="bold", fontsize="medium")
 
 
 def _draw_budget(axes: "Axes", report: "Report") -> None:

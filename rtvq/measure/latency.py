@@ -43,6 +43,10 @@ class DeviceReport:
     late_callbacks: int
     timing: Timing
 
+    @property
+    def troubles(self) -> str:
+        return f"{self.dropouts} dropouts reported, {self.late_callbacks} late callbacks"
+
 
 @dataclass(frozen=True)
 class Report:
@@ -84,6 +88,11 @@ class Report:
         return bool(
             device and (device.dropouts or device.late_callbacks or not device.timing.is_safe)
         )
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether `advice` is good news."""
+        return not self.troubled and self._smallest_fitting() is not None
 
     @property
     def smallest_safe_period(self) -> int | None:

@@ -70,7 +70,7 @@ def test_a_tone_peaks_at_its_frequency():
 
 @pytest.mark.parametrize(("count", "span"), [(0, 1), (SPANS, 1), (SPANS + 1, 2), (5 * SPANS, 8)])
 def test_a_timeline_merges_spans_and_loses_nothing(count, span):
-    timeline, sums = Timeline(), np.random.default_rng(0).random((count, 4))
+    timeline, sums = Timeline(4), np.random.default_rng(0).random((count, 4))
     for row in sums:
         timeline.add(row)
     expected = [sums[at : at + span].sum(axis=0) for at in range(0, count, span)]

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,8 @@ import pytest
 import soundfile
 
 import rtvq
+from rtvq.analysis.measures import Analysis
+from rtvq.analysis.trace import trace
 
 PNG = b"\x89PNG"
 
@@ -105,3 +108,23 @@ def test_the_analysis_loads_no_device_code(command):
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "rtvq.analysis.trace" in loaded
     assert not {"sounddevice", "rtvq.stream", "matplotlib"} & set(loaded)
+
+
+def test_json_has_the_tables_figures(cli, music):
+    save(np.r_[music(24_000), np.zeros((24_000, 2))])
+    out, facts = cli("analyze", "in.wav").out, json.loads(cli("analyze", "in.wav", "--json").out)
+    for table, records in ((1, [facts, *facts["by_channel"]]), (3, facts["bands"])):
+        assert [row[3] for row in rows(out, table)] == [f"{r['snr_db']:z.1f}" for r in records]
+    assert (facts["over_time"][-1]["end"], facts["over_time"][-1]["level_db"]) == (1, None)
+
+
+def test_the_spectrograms_put_a_tone_in_its_place_at_its_level():
+    fmt, n = rtvq.Format(48_000, 1), np.arange(600 * 1_024)  # enough for spans to merge
+    pcm = np.float32(0.5 * np.sin(2 * np.pi * n * np.where(n < 300_000, 1_500, 6_000) / 48_000))
+    analysis = Analysis(fmt)
+    for piece in trace([pcm[:, None]], rtvq.Encoder(fmt, "fast")):
+        analysis.add(piece)
+    sound, noise = np.nan_to_num(10 ** (analysis.spectrograms()[..., [140, 160]] / 10))
+    assert analysis.frequencies[sound.argmax(axis=0)].tolist() == [1_500, 6_000]
+    assert sound.sum(axis=0) == pytest.approx([0.125] * 2, rel=0.01)
+    assert (noise.sum(axis=0) < 0.125 / 100).all()

@@ -6,6 +6,7 @@ gradient at each tap of a linear predictor.
 
 import argparse
 import contextlib
+import json
 import sys
 
 from rtvq.cli import options
@@ -17,6 +18,7 @@ from rtvq.files.paths import STANDARD, input_label
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", help="an audio file, or - for standard input")
     parser.add_argument("--plot", metavar="FILE", help="draw it too, as .png, .svg or .pdf")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
     options.add_codec_options(parser)
     options.add_force(parser)
 
@@ -40,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
                 show(analysis.samples)
         if figure:
             report.draw(figure, analysis)
-    print(report.tables(analysis), file=sys.stderr if args.plot == STANDARD else sys.stdout)
+    text = json.dumps(report.facts(analysis)) if args.json else report.tables(analysis)
+    print(text, file=sys.stderr if args.plot == STANDARD else sys.stdout)
     if encoder.cleaned_samples:
         say(cleaning_note(encoder.cleaned_samples))
     return report_damage(args.input, audio.damage)

@@ -139,7 +139,7 @@ def _print_device(device: "DeviceReport", rate: int) -> None:
         )
     claimed = device.claimed_samples
     print(f"  the driver claims  {claimed:>6.0f} samples {1000 * claimed / rate:7.2f} ms")
-    print(f"  {device.dropouts} dropouts reported, {device.late_callbacks} late callbacks\n")
+    print(f"  {device.troubles}\n")
 
 
 def _cells(timing: "Timing", delay: int) -> list[str]:
