@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from rtvq.codec.preset import Preset as Preset
     from rtvq.errors import RtvqError as RtvqError
     from rtvq.files.damage import DamagedFileError as DamagedFileError
+    from rtvq.files.metadata import Metadata as Metadata
     from rtvq.files.whole import read as read
+    from rtvq.files.whole import read_metadata as read_metadata
     from rtvq.files.whole import write as write
     from rtvq.link.link import Link as Link
     from rtvq.link.running import Relay as Relay
@@ -30,11 +32,13 @@ _HOMES = {
     "Format": "rtvq.codec.format",
     "Link": "rtvq.link.link",
     "Live": "rtvq.stream.live",
+    "Metadata": "rtvq.files.metadata",
     "Preset": "rtvq.codec.preset",
     "Relay": "rtvq.link.running",
     "RtvqError": "rtvq.errors",
     "Statistics": "rtvq.stream.statistics",
     "read": "rtvq.files.whole",
+    "read_metadata": "rtvq.files.whole",
     "write": "rtvq.files.whole",
 }
 __all__ = list(_HOMES)

@@ -22,6 +22,7 @@ COMMANDS = (
     "stream",
     "live",
     "play",
+    "abx",
     "devices",
     "latency",
     "train",
@@ -57,5 +58,9 @@ def _dispatch(argv: Sequence[str] | None) -> int:
         command = commands.add_parser(name, help=text.partition("\n")[0], description=text)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    if "inputs" in args and not any(word.startswith("-") and word != "-" for word in rest):
+        args.inputs += rest  # names that came after an option
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return int(args.run(args))

@@ -1,25 +1,25 @@
 """What the commands that read a `.rtvq` file have in common."""
 
-import argparse
 import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rtvq.errors import RtvqError
-from rtvq.files.paths import input_label, open_input
+from rtvq.files.paths import CODED, input_label, open_input
 
 if TYPE_CHECKING:
     from rtvq.files.reader import ContainerReader
 
+ENDINGS = {CODED.ending}
+
 
 @contextlib.contextmanager
-def open_reader(args: argparse.Namespace) -> Iterator["ContainerReader"]:
-    """Open the input of `options.add_coded_input`."""
+def open_reader(name: str, preset: str | None) -> Iterator["ContainerReader"]:
     from rtvq.files.reader import ContainerReader
 
-    with open_input(args.input) as stream:
+    with open_input(name) as stream:
         try:
-            reader = ContainerReader(stream, args.preset)
+            reader = ContainerReader(stream, preset)
         except RtvqError as error:
-            raise RtvqError(f"{input_label(args.input)}: {error}") from error
+            raise RtvqError(f"{input_label(name)}: {error}") from error
         yield reader

@@ -49,6 +49,10 @@ def _levels(live: Live, figures: Statistics) -> dict[str, float]:
     return {"in": figures.input_db} | ({"out": figures.output_db} if live.route.output else {})
 
 
+def clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
 def level(db: float) -> str:
     return f"{db:.0f} dBFS" if db > -140 else "silent"
 
@@ -96,7 +100,7 @@ def draw(live: Live) -> RenderableType:
 
     facts = Table.grid(padding=(0, 1))
     facts.add_column(width=9, style="bold")
-    facts.add_row("time", f"{int(figures.seconds) // 60}:{int(figures.seconds) % 60:02}")
+    facts.add_row("time", clock(figures.seconds))
     for name, text in _facts(live, figures).items():
         facts.add_row(name, text)
 

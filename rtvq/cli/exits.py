@@ -26,7 +26,21 @@ def say(message: str) -> None:
     """One line on standard error, since standard output may be carrying audio."""
     if sys.stderr is not None:
         with contextlib.suppress(OSError):
-            print("rtvq:", *message.splitlines(), file=sys.stderr)
+            sys.stderr.write(f"rtvq: {printable(' '.join(message.splitlines()))}\n")
+
+
+def printable(text: str) -> str:
+    """Tags and the names of files are untrusted, so whatever a terminal might obey is escaped."""
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    encoding = getattr(sys.stdout, "encoding", None) or "ascii"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def describe(error: RtvqError | OSError | MemoryError) -> str:
+    if not isinstance(error, OSError):
+        return "out of memory" if isinstance(error, MemoryError) else str(error)
+    cause = error.strerror or str(error)
+    return cause if error.filename is None else f"{error.filename}: {cause}"
 
 
 def report_damage(name: Name, damage: "Damage", output: Name | None = None) -> int:
@@ -49,18 +63,15 @@ def run_guarded(command: Callable[[], int], is_last: bool = False) -> int:
         status = command()
         print(end="", flush=True)
         return status
-    except RtvqError as error:
-        say(str(error))
+    except (RtvqError, MemoryError) as error:
+        say(describe(error))
     except BrokenPipeError:
         _drop_output()
         say("the output pipe was closed")
         return _SIGNALLED + _SIGPIPE
     except OSError as error:
         _drop_output()
-        cause = error.strerror or str(error)
-        say(cause if error.filename is None else f"{error.filename}: {cause}")
-    except MemoryError:
-        say("out of memory")
+        say(describe(error))
     except KeyboardInterrupt as error:
         say("interrupted")
         return _SIGNALLED + int(error.args[0] if error.args else signal.SIGINT)

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import queue
 import sys
+import threading
 from collections.abc import Callable, Iterator
 
 if sys.platform == "win32":
@@ -45,3 +47,19 @@ def key_presses(wanted: bool) -> contextlib.AbstractContextManager[Callable[[], 
     if wanted and sys.stdin is not None and sys.stdin.isatty():
         return _from_terminal()
     return contextlib.nullcontext(str)
+
+
+def piped_keys() -> contextlib.AbstractContextManager[Callable[[], str]] | None:
+    """The same for a script on standard input, unless that is a terminal. Its end counts as q."""
+    if sys.stdin is not None and sys.stdin.isatty():
+        return None
+    keys: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            while sys.stdin is not None and (more := os.read(0, 64)):
+                keys.put(more)
+        keys.put(b"q")
+
+    threading.Thread(target=read, daemon=True).start()
+    return contextlib.nullcontext(lambda: "" if keys.empty() else keys.get().decode("latin-1"))

@@ -2,9 +2,10 @@
 
 import argparse
 import math
-from pathlib import Path
+import os
 from typing import TYPE_CHECKING
 
+from rtvq.cli.exits import say
 from rtvq.codec.core.layout import DEFAULT_CHANNEL_BYTES, FRAME
 from rtvq.codec.encode.effort import EFFORTS
 from rtvq.errors import RtvqError
@@ -46,11 +47,30 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_coded_input(parser: argparse.ArgumentParser) -> None:
-    """`input` and `--preset`, for a command that reads a `.rtvq` file."""
-    parser.add_argument("input", help="a .rtvq file, or - for standard input")
+def add_coded_inputs(parser: argparse.ArgumentParser) -> None:
+    """`inputs` and `--preset`, for a command that only reads `.rtvq` files."""
+    parser.add_argument(
+        "inputs", nargs="+", metavar="PATH", help=".rtvq files and folders, or - for standard input"
+    )
+    add_spare_preset(parser)
+
+
+def add_spare_preset(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--preset", metavar="FILE", help="the file's preset; needed only if its copy is damaged"
+    )
+
+
+def add_part(parser: argparse.ArgumentParser, duration: float | None = None) -> None:
+    """`--start` and `--duration`."""
+    usual = "the rest" if duration is None else f"{duration:g}"
+    parser.add_argument("--start", type=number, default=0, metavar="SECONDS", help="where to begin")
+    parser.add_argument(
+        "--duration",
+        type=number,
+        default=duration,
+        metavar="SECONDS",
+        help=f"how much (default: {usual})",
     )
 
 
@@ -69,16 +89,24 @@ def format_from(
 
     usual = 8 * channel_bytes * channels * sample_rate / FRAME
     bitrate = usual if args.bitrate is None else round(args.bitrate * 1000, 6)
-    return Format(sample_rate, channels, bitrate, args.preset)
+    fmt = Format(sample_rate, channels, bitrate, args.preset)
+    if fmt.bitrate < bitrate - 0.5:
+        note = (
+            f"using {fmt.bitrate / 1000:g} kbit/s, not {args.bitrate:g}: at {sample_rate} Hz, "
+            f"rates come in steps of {sample_rate / 4000:g}"
+        )
+        if vars(args).setdefault(note, fmt) is fmt:  # once, however many files it is true of
+            say(note)
+    return fmt
 
 
-def output_name(args: argparse.Namespace, suffix: str) -> str:
-    """`args.output`, or else the input's name with another ending. A pipe goes on to a pipe."""
-    if args.output == "":
+def output_name(source: str, output: str | None, suffix: str) -> str:
+    """`output`, or else the source's name with another ending. A pipe goes on to a pipe."""
+    if output == "":
         raise RtvqError("the output's name is empty")
-    if args.output is not None:
-        return str(args.output)
-    return STANDARD if args.input == STANDARD else str(Path(args.input).with_suffix(suffix))
+    if output is not None:
+        return output
+    return STANDARD if source == STANDARD else os.path.splitext(source)[0] + suffix
 
 
 def number(text: str) -> float:

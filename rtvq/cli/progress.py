@@ -5,6 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from rtvq.cli.exits import printable
+
 DELAY = 0.5  # seconds; a shorter job shows nothing, and does not wait for rich to load
 
 
@@ -35,5 +37,5 @@ def _bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(escape(label), total=total)
+        task = bar.add_task(escape(printable(label)), total=total)
         yield lambda done: bar.update(task, completed=done)

@@ -17,6 +17,10 @@ def add_listening_options(parser: argparse.ArgumentParser) -> None:
         help="what comes out: the codec's output (the default), its input, what the predictor "
         "leaves for the packets to carry, or the input less the output",
     )
+    add_loss(parser)
+
+
+def add_loss(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--loss",
         type=options.number,

@@ -33,7 +33,7 @@ def watch(
             if "q" in keys:
                 return
             for key in keys:
-                _obey(station, key)
+                obey(station, key)
             warnings = {*_warnings(station, figures, interactive), *more_warnings()}
             for warning in sorted(warnings - warned):
                 say(warning)
@@ -50,7 +50,7 @@ def _elapsed(station: Station, figures: Statistics) -> float:
     return figures.seconds + (FRAME * figures.missed_frames - (FRAME - 1)) / station.sample_rate
 
 
-def _obey(station: Station, key: str) -> None:
+def obey(station: Station, key: str) -> None:
     if key == "m":
         station.muted = not station.muted
     elif key == "i":

@@ -15,6 +15,7 @@ from rtvq.errors import RtvqError
 from rtvq.files import extents
 from rtvq.files.damage import Damage
 from rtvq.files.ffmpeg import RUN, Samples, Track, open_track
+from rtvq.files.metadata import Metadata
 from rtvq.files.paths import Name, input_label, is_file, open_input
 
 _WRAP = 1 << 32  # a size in 32 bits starts again here
@@ -27,12 +28,14 @@ class AudioInput:
     def __init__(self, stream: io.BufferedIOBase, stack: contextlib.ExitStack) -> None:
         self._stream, self._stack = stream, stack
         self._done = 0  # samples
+        self._header: extents.Header | None = None  # if the samples are stored as they are
         self._runs = self._read()
         track = cast(Track, next(self._runs))
         self.sample_rate, self.channels, self.depth = track.sample_rate, track.channels, track.depth
         self.is_compressed = track.sample_bytes is None
         self.length = track.length
         """About how many samples to expect, if the file tells."""
+        self.metadata, self.oversized_tags = self._whole_metadata(track)
         self.damage = Damage(self.sample_rate)
         """What has been found missing so far."""
 
@@ -58,11 +61,30 @@ class AudioInput:
         if len(rest):
             yield rest
 
+    def _whole_metadata(self, track: Track) -> tuple[Metadata, list[str]]:
+        """An uncompressed track is only a header, and many files have tags after their samples."""
+        stream, header = self._stream, self._header
+        if header is None or not is_file(stream):
+            return track.metadata()
+        place, end = stream.tell(), len(header.data) + header.size
+        try:
+            # After a wrong size, FFmpeg would look for chunks all through the samples.
+            if 0 < stream.seek(0, io.SEEK_END) - end < extents.MAX_CHUNK:
+                stream.seek(end + -header.size % header.chunks.align)
+                if extents.tag_size(stream.read(32), header):
+                    with contextlib.suppress(RtvqError), open_track(stream) as whole:
+                        if whole.channels == track.channels:
+                            return whole.metadata()
+            return track.metadata()
+        finally:
+            stream.seek(place)
+
     def _read(self) -> Iterator[Track | Samples]:
         """The first track, and then the audio."""
         stream, seen = self._stream, bytearray()
         header = extents.read_header(stream, seen)
         if header and (track := self._uncompressed(header)):
+            self._header = header
             yield track
             yield from self._read_uncompressed(header, track)
             return

@@ -1,11 +1,11 @@
 """Audio files out, a block at a time."""
 
 import contextlib
-import io
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from rtvq.codec.samples import to_integers
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth
+from rtvq.files.metadata import Metadata
 from rtvq.files.paths import KNOWN_ENDINGS, STANDARD, Name, is_file, open_output
-from rtvq.files.speakers import VORBIS_ORDERS
+from rtvq.files.speakers import VORBIS_ORDERS, mask_of
 from rtvq.files.wav import UNKNOWN, WavWriter
 
 Write: TypeAlias = Callable[[NDArray[np.float32]], None]
 
-_FORMATS = {
+FORMATS = {
     ".wav": "WAV",
     ".flac": "FLAC",
     ".aiff": "AIFF",
@@ -39,6 +40,7 @@ _SUBTYPES = {  # in order of preference
     Depth.FLOAT32: ("FLOAT", "PCM_24"),
     Depth.FLOAT64: ("DOUBLE", "PCM_24"),
 }
+_UNTAGGED = ("W64", "AU")
 _PIECE = 1 << 14  # samples; libvorbis copies each write onto the stack
 _MAX_BYTES = {"AIFF": UNKNOWN - 4096}  # libsndfile would write on, under a wrong header
 
@@ -52,6 +54,7 @@ def write_audio(
     *,
     force: bool = False,
     inputs: Iterable[Name | None] = (),
+    metadata: Metadata | None = None,
 ) -> Iterator[Write]:
     """Gives a function that takes float32 `(samples, channels)`. Integer depths saturate.
 
@@ -59,30 +62,49 @@ def write_audio(
     and `inputs` are those of `open_output`.
     """
     suffix = Path(name).suffix.lower() or ".wav"
-    if suffix not in _FORMATS:
-        raise RtvqError(f"cannot write audio to {name}: end it in one of {', '.join(_FORMATS)}")
+    if suffix not in FORMATS:
+        raise RtvqError(f"cannot write audio to {name}: end it in one of {', '.join(FORMATS)}")
     target = Path(os.path.realpath(name))
-    if (
-        _FORMATS.get(ending := target.suffix.lower()) != _FORMATS[suffix]
-        and ending in KNOWN_ENDINGS
-    ):
-        raise RtvqError(f"{name} is a link to {target.name}, which cannot hold {_FORMATS[suffix]}")
+    if FORMATS.get(ending := target.suffix.lower()) != FORMATS[suffix] and ending in KNOWN_ENDINGS:
+        raise RtvqError(f"{name} is a link to {target.name}, which cannot hold {FORMATS[suffix]}")
     with open_output(name, force=force, inputs=inputs) as stream:
-        if suffix == ".wav":
-            rewind = name != STANDARD and is_file(stream)
-            writer = WavWriter(stream, sample_rate, channels, depth, rewind)
+        kind, shape = FORMATS[suffix], (sample_rate, channels, depth)
+        rewind = name != STANDARD and is_file(stream)
+        if kind != "WAV" and not rewind:
+            raise RtvqError(f"cannot write {kind} to a pipe; use .wav")
+        if kind in ("WAV", "RF64"):
+            writer = WavWriter(stream, *shape, rewind, *_for_wav(metadata), kind == "RF64")
             yield writer.write
             writer.close()
+        elif metadata and kind not in _UNTAGGED:
+            from rtvq.files.tags import copy_with
+
+            # libsndfile knows ten tags and no layout. Its file lies beside the output meanwhile.
+            with tempfile.TemporaryFile(dir=target.parent) as plain:
+                with _through_soundfile(plain, kind, *shape) as write:
+                    yield write
+                copy_with(metadata, kind, plain, stream)
         else:
-            with _through_soundfile(
-                stream, _FORMATS[suffix], sample_rate, channels, depth
-            ) as write:
+            with _through_soundfile(stream, kind, *shape) as write:
                 yield write
+
+
+def holds_metadata(name: Name) -> bool:
+    """Whether `write_audio` would keep it under that name."""
+    return FORMATS.get(Path(name).suffix.lower()) not in _UNTAGGED
+
+
+def _for_wav(metadata: Metadata | None) -> tuple[int, list[tuple[bytes, bytes]]]:
+    if not metadata:
+        return 0, []
+    from rtvq.files.tags import wav_chunks  # plain output does not wait for FFmpeg to load
+
+    return mask_of(metadata.layout), wav_chunks(metadata)
 
 
 @contextlib.contextmanager
 def _through_soundfile(
-    stream: io.BufferedWriter, kind: str, sample_rate: int, channels: int, depth: Depth
+    stream: IO[bytes], kind: str, sample_rate: int, channels: int, depth: Depth
 ) -> Iterator[Write]:
     import soundfile  # WAV output does not wait for it
 
@@ -107,8 +129,6 @@ def _through_soundfile(
         if kind in _MAX_BYTES and os.fstat(stream.fileno()).st_size > _MAX_BYTES[kind]:
             raise RtvqError(f"{kind} cannot hold over 4 GB; use .wav, .flac or .caf")
 
-    if not is_file(stream):
-        raise RtvqError(f"cannot write {kind} to a pipe; use .wav")
     try:
         file = soundfile.SoundFile(
             os.dup(stream.fileno()), "w", sample_rate, channels, subtype, format=kind
@@ -122,7 +142,7 @@ def _through_soundfile(
         raise RtvqError(f"cannot write 0 samples as {kind}; use .wav")
 
 
-def _check_room(stream: io.BufferedWriter) -> int:
+def _check_room(stream: IO[bytes]) -> int:
     """The size of the file. It raises the error of a full disk, which libsndfile may drop."""
     size = os.lseek(stream.fileno(), 0, os.SEEK_END)
     os.write(stream.fileno(), b"\0")

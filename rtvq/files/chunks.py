@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rtvq.codec.format import VERSION, check_version
 
 MAGIC = b"RTVQ"
-TABLES, AUDIO, END = b"T", b"A", b"E"
+TABLES, METADATA, AUDIO, END = b"T", b"M", b"A", b"E"
 MAX_BODY = 1 << 17  # bytes; the largest preset fits
 
 DESCRIPTION = struct.Struct("<IHBB8s")  # sample rate, bytes in a frame, channels, depth, digest

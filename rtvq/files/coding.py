@@ -15,6 +15,7 @@ from rtvq.codec.encoder import Encoder
 from rtvq.codec.samples import as_floats
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth
+from rtvq.files.metadata import Metadata
 from rtvq.files.reader import ContainerReader, Frames
 from rtvq.files.writer import ContainerWriter
 
@@ -33,13 +34,14 @@ def encode_blocks(
     depth: Depth,
     overlap: bool = False,
     filtered: Callable[[NDArray[Any]], NDArray[Any]] | None = None,
+    metadata: Metadata | None = None,
 ) -> int:
     """Write a whole `.rtvq` stream with a fresh encoder, and return its length in samples.
 
     With `overlap`, each block is fetched while the one before is encoded, on another thread.
     `filtered` gets whole frames, the last filled up as the live loop's driver does it.
     """
-    writer = ContainerWriter(stream, encoder.format, depth)
+    writer = ContainerWriter(stream, encoder.format, depth, metadata=metadata)
     length = 0
     pending: list[Future[bytes]] = []
     with ThreadPoolExecutor(1) as worker:
@@ -74,16 +76,32 @@ def decode_blocks(
     reader: ContainerReader, start: float = 0, duration: float | None = None
 ) -> Iterator[NDArray[np.float32]]:
     """`duration` seconds from `start` on, or all the rest, with gaps concealed."""
-    rate = reader.format.sample_rate
-    first = _samples("start", start, rate)
-    stop = _NEVER if duration is None else first + _samples("duration", duration, rate)
-    for at, pcm in _decode_from(reader, max(first - RUN_UP, 0) // FRAME * FRAME, stop):
+    first, stop = span_of(reader, start, duration)
+    for at, pcm in _decode_from(reader, run_up_to(first), stop):
         if len(part := pcm[max(first - at, 0) : max(stop - at, 0)]):
             yield part
         if at + len(pcm) >= stop:
             return
+    check_start(reader, first)
+
+
+def span_of(reader: ContainerReader, start: float, duration: float | None) -> tuple[int, int]:
+    """The same part in samples: (its first, the one after its last)."""
+    rate = reader.format.sample_rate
+    first = _samples("start", start, rate)
+    return first, _NEVER if duration is None else first + _samples("duration", duration, rate)
+
+
+def run_up_to(first: int) -> int:
+    """The sample from which to decode, so as to have settled by that one."""
+    return max(first - RUN_UP, 0) // FRAME * FRAME
+
+
+def check_start(reader: ContainerReader, first: int) -> None:
+    """Once all the frames have been read."""
     if first > reader.length and not reader.damage:
-        raise RtvqError(f"the start, {start:g} s, is past the end, at {reader.length / rate:.3f} s")
+        start, end = (at / reader.format.sample_rate for at in (first, reader.length))
+        raise RtvqError(f"the start, {start:g} s, is past the end, at {end:.3f} s")
 
 
 def cleaning_note(count: int) -> str:

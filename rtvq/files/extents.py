@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rtvq.errors import RtvqError
 
-_MAX_CHUNK = 1 << 26  # bytes of tags; cover art is the largest
+MAX_CHUNK = 1 << 26  # bytes of tags; cover art is the largest
 PADDING = 1 << 16  # bytes; so many zeros at the end of a file are audio that was wiped
 _NAME = re.compile(rb"[ -~]{4}")
 _EXTENSIBLE = 0xFFFE  # a WAV format chunk's tag
@@ -52,7 +52,7 @@ def read_header(stream: io.BufferedIOBase, seen: bytearray) -> Header | None:
     """Carry on from the bytes in `seen`, and add those that are read. None is any other file."""
 
     def reach(end: int) -> bool:
-        seen.extend(stream.read(max(min(end, _MAX_CHUNK) - len(seen), 0)))
+        seen.extend(stream.read(max(min(end, MAX_CHUNK) - len(seen), 0)))
         return len(seen) >= end
 
     if reach(12) and seen.startswith(b"ID3") and reach((tag := tag_size(bytes(seen)) or 0) + 12):
@@ -120,7 +120,7 @@ def tag_size(data: bytes, header: Header | None = None) -> int | None:
         return 10 + sum(byte << 7 * place for place, byte in enumerate(data[9:5:-1]))
     if header and len(data) >= header.chunks.head.size and _NAME.match(data):
         size = header.chunks.head.unpack_from(data)[1] - header.chunks.counted
-        if 0 <= size < _MAX_CHUNK:
+        if 0 <= size < MAX_CHUNK:
             return int(header.chunks.head.size + size + -size % header.chunks.align)
     return tag_size(data) if header else None
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import threading
 from collections.abc import Generator, Iterator
 from typing import Any
 
@@ -14,7 +15,9 @@ from rtvq.errors import RtvqError
 from rtvq.files import extents
 from rtvq.files.damage import Damage
 from rtvq.files.depth import Depth
+from rtvq.files.metadata import Metadata
 from rtvq.files.speakers import wav_order
+from rtvq.files.tags import read_metadata
 
 RUN = 1 << 17  # samples, of all channels together, that are handed on at a time
 
@@ -32,6 +35,9 @@ _LONGEST_PACKET = 4096  # samples, in Vorbis
 _JITTER = 0.1  # seconds by which sound files' timestamps and stated lengths are out
 _MOST_SILENCE = 600  # seconds that gaps may add, so that a small file cannot make gigabytes
 _TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+
+_log_lock = threading.Lock()
+_log_settings: list[tuple[int | None, bool]] = []
 
 Samples = NDArray[Any]
 """`(samples, channels)`, as int16 or float32."""
@@ -61,16 +67,19 @@ def open_track(file: io.BufferedIOBase, start: int = 0) -> Iterator["Track"]:
 
 @contextlib.contextmanager
 def _captured_log() -> Iterator[list[tuple[int, str, str]]]:
-    """Some faults show nowhere else."""
-    level, skipping = av.logging.get_level(), av.logging.get_skip_repeated()
-    av.logging.set_level(av.logging.WARNING)
-    av.logging.set_skip_repeated(False)
+    """Some faults show nowhere else. The settings are global, so the last reader restores them."""
+    with _log_lock:
+        _log_settings.append((av.logging.get_level(), av.logging.get_skip_repeated()))
+        av.logging.set_level(av.logging.WARNING)
+        av.logging.set_skip_repeated(False)
     try:
         with av.logging.Capture() as log:
             yield log
     finally:
-        av.logging.set_level(level)
-        av.logging.set_skip_repeated(skipping)
+        with _log_lock:
+            level, skipping = _log_settings.pop()
+            av.logging.set_level(level)
+            av.logging.set_skip_repeated(skipping)
 
 
 class Track:
@@ -108,6 +117,10 @@ class Track:
             hours, minutes, seconds = map(float, stated.groups())  # Matroska's, from time 0
             start = float((self._stream.start_time or 0) * self._stream.time_base)
             self.length = round((3600 * hours + 60 * minutes + seconds - start) * self.sample_rate)
+
+    def metadata(self) -> tuple[Metadata, list[str]]:
+        """With the names of any tags that do not fit."""
+        return read_metadata(self._container, self._stream)
 
     @property
     def sample_bytes(self) -> int | None:

@@ -14,6 +14,7 @@ from rtvq.files import chunks
 from rtvq.files.chunks import Chunk, Scanner
 from rtvq.files.damage import Damage
 from rtvq.files.depth import Depth
+from rtvq.files.metadata import Metadata
 from rtvq.files.paths import Name, is_file
 from rtvq.files.writer import TABLES_PERIOD
 
@@ -75,6 +76,34 @@ class ContainerReader:
     @property
     def bytes_read(self) -> int:
         return self._scanner.offset
+
+    def read_metadata(self) -> Metadata:
+        """Call it before `frames`. It waits for the chunk after the tables."""
+        if len(self._held) == 1 and self._held[0].kind == chunks.TABLES:
+            self._held.extend(itertools.islice(self._scanner, 1))
+        for chunk in itertools.islice(self._held, 2):
+            if chunk.kind == chunks.METADATA and self._belongs(chunk):
+                try:
+                    metadata = Metadata.from_bytes(chunk.body)
+                    metadata.check_channels(self.format.channels)
+                    return metadata
+                except RtvqError as error:
+                    self.damage.note(str(error))
+            elif chunk.kind != chunks.TABLES and self._span(chunk)[0] == 0:
+                is_tables = self._held[0].kind == chunks.TABLES
+                if is_tables and chunk.offset - chunk.size > self._held[0].offset:
+                    self.damage.note("any tags are lost")
+        return Metadata()
+
+    def peek_length(self) -> int | None:
+        """The samples in a file, by its last chunk. Unlike `length`, it is not checked."""
+        if self.size is None:
+            return None
+        place, start = self._stream.tell(), max(self.size - _NEAR_BYTES, 0)
+        self._stream.seek(self._origin + start)
+        times = [chunk.time for chunk in filter(self._belongs, Scanner(self._stream, start))]
+        self._stream.seek(place)
+        return max(times, default=0)
 
     def frames(self, start: int = 0) -> Iterator[Frames]:
         """Each intact chunk that reaches past the sample `start`, as soon as it has arrived.

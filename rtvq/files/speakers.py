@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_WAV = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
+SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
 
 VORBIS_ORDERS = {
     3: [0, 2, 1],
@@ -17,6 +17,17 @@ VORBIS_ORDERS = {
 def wav_order(names: Sequence[str]) -> list[int]:
     """The channels, named as FFmpeg does, in WAV's order. Unnamed ones leave the order as it is."""
     places = range(len(names))
-    if not set(names) <= set(_WAV):
+    if not set(names) <= set(SPEAKERS):
         return list(places)
-    return sorted(places, key=lambda place: _WAV.index(names[place]))
+    return sorted(places, key=lambda place: SPEAKERS.index(names[place]))
+
+
+def layout_of(names: Sequence[str]) -> tuple[str, ...]:
+    """The speakers in WAV's order; or nothing, if they are unnamed or are plain mono or stereo."""
+    layout = tuple(name for name in SPEAKERS if name in names)
+    return layout if len(layout) == len(names) and layout not in (("FC",), ("FL", "FR")) else ()
+
+
+def mask_of(layout: Sequence[str]) -> int:
+    """As a WAV file gives it."""
+    return sum(1 << SPEAKERS.index(name) for name in layout)

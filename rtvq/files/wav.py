@@ -1,7 +1,8 @@
-"""What libsndfile cannot do with WAV: write it to a pipe, and follow it past 4 GB."""
+"""What libsndfile cannot do with WAV: write it to a pipe or past 4 GB, and with any tags."""
 
 import io
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,19 +15,34 @@ UNKNOWN = 0xFFFF_FFFF
 """The largest size that a header can give. It stands for "to the end"."""
 
 _INT24 = np.dtype([("low", "<u2"), ("high", "i1")])
+_GUID_END = bytes.fromhex("000000001000800000aa00389b71")
 
 
 class WavWriter:
-    """Writes WAV. If `rewind`, `close` fills in the length, and makes it RF64 if it must."""
+    """Writes WAV. If `rewind`, `close` fills in the length, and makes it RF64 if it must.
+
+    `mask` names the speakers, unless it is 0. `chunks` are (name, body), and precede the samples.
+    """
 
     def __init__(
-        self, stream: io.BufferedIOBase, sample_rate: int, channels: int, depth: Depth, rewind: bool
+        self,
+        stream: io.BufferedIOBase,
+        sample_rate: int,
+        channels: int,
+        depth: Depth,
+        rewind: bool,
+        mask: int = 0,
+        chunks: Iterable[tuple[bytes, bytes]] = (),
+        is_rf64: bool = False,
     ) -> None:
-        self._stream, self._depth, self._rewind = stream, depth, rewind
+        self._stream, self._depth, self._rewind, self._is_rf64 = stream, depth, rewind, is_rf64
         self._stride = stride = channels * depth.bits // 8
         tag, extension = (3, bytes(2)) if depth.is_float else (1, b"")
+        if mask:
+            tag, extension = 0xFFFE, struct.pack("<HHIH", 22, depth.bits, mask, tag) + _GUID_END
         fields = tag, channels, sample_rate, sample_rate * stride, stride, depth.bits
         self._format = _chunk(b"fmt ", struct.pack("<HHIIHH", *fields) + extension)
+        self._format += b"".join(_chunk(*chunk) for chunk in chunks)
         stream.write(self._header(None))
         self._size = 0
 
@@ -43,7 +59,9 @@ class WavWriter:
         kind, reserve = b"RIFF", _chunk(b"JUNK", bytes(28)) if self._rewind else b""
         if size is None:
             total = size = UNKNOWN
-        elif (total := 12 + len(reserve + self._format) + size + size % 2) >= UNKNOWN:
+        elif (
+            total := 12 + len(reserve + self._format) + size + size % 2
+        ) >= UNKNOWN or self._is_rf64:
             sizes = struct.pack("<QQQI", total, size, size // self._stride, 0)
             kind, reserve, total, size = b"RF64", _chunk(b"ds64", sizes), UNKNOWN, UNKNOWN
         start = struct.pack("<4sI4s", kind, total, b"WAVE")
@@ -51,6 +69,7 @@ class WavWriter:
 
 
 def _chunk(name: bytes, body: bytes) -> bytes:
+    body += bytes(len(body) % 2)  # inside the chunk: libsndfile misses a pad after one in RF64
     return struct.pack("<4sI", name, len(body)) + body
 
 

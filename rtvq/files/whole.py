@@ -4,20 +4,23 @@ import contextlib
 import io
 import os
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from rtvq.codec.core.layout import MAX_CHANNELS
 from rtvq.codec.encode.effort import Effort
 from rtvq.codec.encoder import Encoder
 from rtvq.codec.format import Format
 from rtvq.codec.preset import Preset
-from rtvq.codec.samples import check_samples
+from rtvq.codec.samples import as_type, check_output_type, check_samples
 from rtvq.errors import RtvqError
 from rtvq.files.coding import cleaning_note, decode_blocks, encode_blocks
 from rtvq.files.damage import DamagedFileError
 from rtvq.files.depth import Depth
+from rtvq.files.metadata import Metadata
 from rtvq.files.paths import CODED, Name, open_input, open_output
 from rtvq.files.reader import ContainerReader
 
@@ -32,6 +35,7 @@ def write(
     bitrate: float | None = None,
     effort: Effort = "default",
     preset: Preset | Name | None = None,
+    metadata: Metadata | None = None,
 ) -> None:
     """Encode `pcm`, which is as `Encoder.encode` takes it, to a path or an open binary file.
 
@@ -44,12 +48,14 @@ def write(
         raise RtvqError(f"samples must be (samples, channels), not {samples.shape}; transpose it")
     encoder = Encoder(Format(sample_rate, channels, bitrate, preset), effort)
     check_samples(samples, channels)
-    depth = Depth.INT16 if samples.dtype.kind == "i" else Depth.FLOAT32
+    if not isinstance(metadata, Metadata | None):
+        raise RtvqError(f"metadata must be an rtvq.Metadata, not {type(metadata).__name__}")
+    depth = Depth(8 * samples.itemsize) if samples.dtype.kind == "i" else Depth.FLOAT32
     blocks = (samples[at : at + _BLOCK] for at in range(0, len(samples), _BLOCK))
     with contextlib.ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
             file = stack.enter_context(open_output(file, force=True, kind=CODED))
-        encode_blocks(blocks, encoder, file, depth)
+        encode_blocks(blocks, encoder, file, depth, metadata=metadata)
     if encoder.cleaned_samples:
         warnings.warn(cleaning_note(encoder.cleaned_samples), RuntimeWarning, stacklevel=2)
 
@@ -60,22 +66,40 @@ def read(
     start: float = 0,
     duration: float | None = None,
     preset: Preset | Name | None = None,
-) -> tuple[NDArray[np.float32], int]:
-    """Decode a path or an open binary file to float32 `(samples, channels)` and its sample rate.
+    dtype: DTypeLike = np.float32,
+) -> tuple[NDArray[Any], int]:
+    """Decode a path or an open binary file to `(samples, channels)` and its sample rate.
 
     `start` and `duration` are in seconds. A damaged file raises `DamagedFileError`, which holds
     what was recovered. `preset` is used only in place of damaged tables.
     """
-    with contextlib.ExitStack() as stack:
-        if isinstance(file, str | os.PathLike):
-            name, file = os.fspath(file), stack.enter_context(open_input(file))
-        else:
-            name = "the file"
-        reader = ContainerReader(file, preset)
+    kind = check_output_type(dtype)
+    with _reading(file, preset) as (name, reader):
         pcm = bytearray()  # grows in place, where joining blocks would need twice the memory
         for block in decode_blocks(reader, start, duration):
-            pcm += block.data
-    samples = np.frombuffer(pcm, np.float32).reshape(-1, reader.format.channels)
+            pcm += as_type(block, kind).data
+    samples = np.frombuffer(pcm, kind).reshape(-1, reader.format.channels)
     if reader.damage:
         raise DamagedFileError(f"{name} is damaged: {reader.damage}", samples, reader.damage)
     return samples, reader.format.sample_rate
+
+
+def read_metadata(file: Name | io.BufferedIOBase) -> Metadata:
+    """The tags, the layout and the time reference of a path or an open binary file."""
+    with _reading(file, None) as (name, reader):
+        metadata = reader.read_metadata()
+    if reader.damage:
+        raise RtvqError(f"{name} is damaged: {reader.damage}")
+    return metadata
+
+
+@contextlib.contextmanager
+def _reading(
+    file: Name | io.BufferedIOBase, preset: Preset | Name | None
+) -> Iterator[tuple[str, ContainerReader]]:
+    """With what a message calls the file."""
+    if isinstance(file, str | os.PathLike):
+        with open_input(file) as stream:
+            yield os.fspath(file), ContainerReader(stream, preset)
+    else:
+        yield "the file", ContainerReader(file, preset)

@@ -7,6 +7,7 @@ from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.files import chunks
 from rtvq.files.depth import Depth
+from rtvq.files.metadata import Metadata
 
 # One wrong byte loses a chunk, so chunks are as short as a head of 1% allows.
 _CHUNK_BYTES, _CHUNK_FRAMES = 4096, 256
@@ -27,6 +28,7 @@ class ContainerWriter:
         depth: Depth = Depth.FLOAT32,
         *,
         repeat_tables: bool = True,
+        metadata: Metadata | None = None,
     ) -> None:
         self.format = fmt
         self.length = 0
@@ -38,7 +40,11 @@ class ContainerWriter:
         self._tables = fmt.preset.to_bytes()
         self._repeat_tables = repeat_tables
         self._since_tables = 0
-        self._send(self._pack(chunks.TABLES, self._tables))
+        start = self._pack(chunks.TABLES, self._tables)
+        if metadata:
+            metadata.check_channels(fmt.channels)
+            start += self._pack(chunks.METADATA, metadata.to_bytes())
+        self._send(start)
 
     def write(self, payload: bytes, padding: int = 0) -> None:
         """Add whole frames. The stream's last frame may end in `padding` samples of filling."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import FRAME
+from rtvq.codec.decode.loop import decode_frames
 from rtvq.codec.decoder import Payload
 from rtvq.codec.format import Format
 from rtvq.codec.state import new_decoder
@@ -166,6 +167,12 @@ class Feed(Source):
         if frames < 0:
             raise RtvqError(f"the number of lost frames must be 0 or more, not {frames}")
         self._queue(np.broadcast_to(np.uint8(0), (frames, self.format.frame_bytes)), LOST)
+
+    def run_up(self, frames: int, payload: bytes) -> None:
+        """Before anything is fed, decode frames unheard; or conceal them, if `payload` is empty."""
+        assert len(payload) in (0, frames * self.format.frame_bytes)
+        scratch = np.empty(frames * FRAME * self.format.channels, np.float32)
+        decode_frames(self.state.decoder, frames, np.frombuffer(payload, np.uint8), scratch)
 
     def _queue(self, packets: NDArray[np.uint8], fate: int) -> None:
         while len(packets := packets[self.inbox.put(packets, fate) :]):

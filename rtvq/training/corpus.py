@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
+from rtvq.files import folders
 from rtvq.files.audio_in import read_audio
 from rtvq.files.damage import Damage
 from rtvq.files.paths import AUDIO_ENDINGS
@@ -43,15 +43,7 @@ def find_audio(names: Iterable[str]) -> list[str]:
     """The files that are named, and the audio files anywhere in the folders that are named."""
     found = []
     for name in names:
-        if not Path(name).is_dir():
-            found.append(name)
-            continue
-        inside = [
-            str(path)
-            for path in sorted(Path(name).rglob("[!.]*"))
-            if path.suffix.lower() in AUDIO_ENDINGS and path.is_file()
-        ]
-        if not inside:
+        if not (inside := folders.find(name, AUDIO_ENDINGS)):
             raise RtvqError(f"there are no audio files in {name}")
         found += inside
     return list(dict.fromkeys(found))

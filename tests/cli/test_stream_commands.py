@@ -26,9 +26,9 @@ def no_portaudio(command, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("block", [[], ["--block", 1], ["--block", 441]])
 def test_stream_gives_the_file_of_encode_and_decode(cli, source, block):
-    assert cli("encode", "in.wav", "--bitrate", 160).status == 0
+    assert cli("encode", "in.wav", "--bitrate", 154.35).status == 0
     assert cli("decode", "in.rtvq", "coded.wav").status == 0
-    assert cli("stream", "in.wav", "--bitrate", 160, *block) == (0, "", "")
+    assert cli("stream", "in.wav", "--bitrate", 154.35, *block) == (0, "", "")
     assert Path("in.streamed.wav").read_bytes() == Path("coded.wav").read_bytes()
 
 

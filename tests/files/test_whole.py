@@ -46,7 +46,7 @@ def test_a_file_decodes_without_its_preset(tmp_path, music, snr, own_preset):
         (np.zeros((10, 2, 2)), "shape"),
         (np.float32(0), "shape"),
         (np.zeros((100, 0)), "channels"),
-        (np.zeros(10, np.int32), "int32"),
+        (np.zeros(10, np.int64), "int64"),
     ],
 )
 def test_wrong_samples_leave_the_old_file(tmp_path, pcm, cause):

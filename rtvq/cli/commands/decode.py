@@ -1,56 +1,101 @@
-"""Decode a .rtvq file to an audio file.
+"""Decode .rtvq files to audio files, with their tags.
 
 The output's ending picks its format. From a damaged file, every intact part is recovered in its
-place, and the exit status is 3.
+place, and the exit status is 3. Of many files, it skips those that are done.
 """
 
 import argparse
+import functools
+import os
+from typing import TYPE_CHECKING
 
-from rtvq.cli import options
-from rtvq.cli.coded import open_reader
-from rtvq.cli.exits import report_damage
-from rtvq.cli.progress import progress
-from rtvq.files.paths import input_label
+from rtvq.cli import batch, jobs, options
+from rtvq.cli.coded import ENDINGS, open_reader
+from rtvq.cli.exits import report_damage, say
+from rtvq.errors import RtvqError
+
+if TYPE_CHECKING:
+    from rtvq.files.reader import ContainerReader
 
 _DEPTHS = {"8": "INT8", "16": "INT16", "24": "INT24", "32": "INT32", "float": "FLOAT32"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_coded_input(parser)
+    jobs.add_paths(parser, ".rtvq files", ".wav")
     parser.add_argument(
-        "output",
-        nargs="?",
-        help="or - for WAV on standard output (default: the input's name with .wav)",
+        "--format", metavar="ENDING", help="of outputs that are not named, such as flac"
     )
-    parser.add_argument(
-        "--start", type=options.number, default=0, metavar="SECONDS", help="where to begin"
-    )
-    parser.add_argument(
-        "--duration", type=options.number, metavar="SECONDS", help="how much (default: the rest)"
-    )
+    options.add_part(parser)
     parser.add_argument(
         "--depth", choices=list(_DEPTHS), help="bits in a sample (default: as in the source)"
     )
+    options.add_spare_preset(parser)
     options.add_force(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from rtvq.files.audio_out import write_audio
+    from rtvq.files.audio_out import FORMATS
+
+    ending = "." + (args.format or "wav").lower().lstrip(".")
+    if ending not in FORMATS:
+        raise RtvqError(f"--format must be one of {', '.join(FORMATS)}, not {args.format}")
+    plan = jobs.for_writing(args, ENDINGS, ending)
+    if plan.is_batch:
+        from rtvq.files import coding  # noqa: F401  threads would race to load it
+    elif args.format and (os.path.splitext(plan.jobs[0].output)[1].lower() or ".wav") != ending:
+        raise RtvqError(f"the output's name picks its format: end it in {ending}, or drop --format")
+    return batch.run(plan, functools.partial(_decode, args, plan.is_batch), "decoded")
+
+
+def _decode(
+    args: argparse.Namespace, is_batch: bool, job: jobs.Job, report: batch.Report
+) -> batch.Result:
+    from rtvq.files.audio_out import holds_metadata, write_audio
     from rtvq.files.depth import Depth
 
-    with open_reader(args) as reader:
-        output = options.output_name(args, ".wav")
-        depth = Depth[_DEPTHS[args.depth]] if args.depth else reader.depth
-        layout = reader.format.sample_rate, reader.format.channels, depth
-        with (
-            write_audio(
-                output, *layout, force=args.force, inputs=(args.input, args.preset)
-            ) as write,
-            progress(input_label(args.input), reader.size) as report,
-        ):
+    with open_reader(job.input, args.preset) as reader:
+        if is_batch:
+            if not args.force and batch.is_made(job, lambda: _fault(args, job, reader)):
+                return batch.Result(report_damage(job.input, reader.damage), was_done=True)
+            os.makedirs(os.path.dirname(job.output) or ".", exist_ok=True)
+        fmt, depth = reader.format, Depth[_DEPTHS[args.depth]] if args.depth else reader.depth
+        metadata = reader.read_metadata().from_sample(
+            round(min(args.start, 1e12) * fmt.sample_rate)
+        )
+        with write_audio(
+            job.output,
+            fmt.sample_rate,
+            fmt.channels,
+            depth,
+            force=args.force,
+            inputs=(job.input, args.preset),
+            metadata=metadata,
+        ) as write:
             from rtvq.files.coding import decode_blocks  # a mistake is reported before Numba loads
 
             for block in decode_blocks(reader, args.start, args.duration):
                 write(block)
-                report(reader.bytes_read)
-    return report_damage(args.input, reader.damage, output)
+                report(reader.bytes_read / reader.size if reader.size else 0)
+    if metadata and not holds_metadata(job.output):
+        say(f"{job.output} has no place for the tags or the layout; .wav, .flac and .caf have")
+    return batch.Result(report_damage(job.input, reader.damage, job.output))
+
+
+def _fault(args: argparse.Namespace, job: jobs.Job, reader: "ContainerReader") -> str | None:
+    import soundfile
+
+    from rtvq.files.coding import span_of
+
+    if batch.is_older(job):
+        return "is older than its input, so it may be the original"
+    for _ in reader.frames():
+        pass
+    first, stop = span_of(reader, args.start, args.duration)
+    wanted = reader.format.sample_rate, reader.format.channels, min(stop, reader.length) - first
+    try:
+        found = soundfile.info(os.fsencode(job.output))
+    except soundfile.LibsndfileError as error:
+        raise RtvqError(str(error)) from error
+    if (found.samplerate, found.channels, found.frames) != wanted:
+        return "has another length or rate, or other channels"
+    return None

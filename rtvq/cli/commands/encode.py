@@ -1,57 +1,113 @@
-"""Encode an audio file as a .rtvq file.
+"""Encode audio files as .rtvq files.
 
-It reads WAV, FLAC, AIFF, Ogg, MP3, M4A and more. If some of the audio is missing, it encodes the
-rest, and the exit status is 3.
+It reads WAV, FLAC, AIFF, Ogg, MP3, M4A and more, with their tags. If some of the audio is missing,
+it encodes the rest, and the exit status is 3. Of many files, it skips those that are done.
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import TypeVar
+import functools
+import os
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from rtvq.cli import options
+from rtvq.cli import batch, jobs, options
+from rtvq.cli.coded import open_reader
 from rtvq.cli.exits import report_damage, say
-from rtvq.cli.progress import progress
-from rtvq.files.paths import CODED, input_label, open_output
+from rtvq.files.paths import AUDIO_ENDINGS, CODED, input_label, open_output
 
-Block = TypeVar("Block", bound=Sized)
+if TYPE_CHECKING:
+    from rtvq.codec.format import Format
+    from rtvq.files.audio_in import AudioInput
+    from rtvq.filters import Chain
+
+_COMPARED = 1 << 16  # samples at the start, by which an output is known for its input's
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", help="an audio file, or - for standard input")
-    parser.add_argument(
-        "output", nargs="?", help="or - for standard output (default: the input's name with .rtvq)"
-    )
+    jobs.add_paths(parser, "audio files", CODED.ending)
     options.add_codec_options(parser)
     options.add_filters(parser)
     options.add_force(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    plan = jobs.for_writing(args, AUDIO_ENDINGS, CODED.ending)
+    if plan.is_batch:  # a wrong option is one error, and not one for each file
+        from rtvq.codec.format import Format
+        from rtvq.files import audio_in, coding  # noqa: F401  threads would race to load them
+
+        Format(preset=args.preset)
+        _filters(args, Format(192_000))
+    return batch.run(plan, functools.partial(_encode, args, plan.is_batch), "encoded")
+
+
+def _encode(
+    args: argparse.Namespace, is_batch: bool, job: jobs.Job, report: batch.Report
+) -> batch.Result:
     from rtvq.files.audio_in import read_audio
 
-    with read_audio(args.input) as audio:
+    with read_audio(job.input) as audio:
         fmt = options.format_from(args, audio.sample_rate, audio.channels)
-        output = options.output_name(args, ".rtvq")
-        inputs = args.input, args.preset
-        with open_output(output, force=args.force, inputs=inputs, kind=CODED) as stream:
+        if is_batch:
+            if not args.force and batch.is_made(job, lambda: _fault(args, job, audio, fmt)):
+                return batch.Result(report_damage(job.input, audio.damage), was_done=True)
+            os.makedirs(os.path.dirname(job.output) or ".", exist_ok=True)
+        inputs = job.input, args.preset
+        with open_output(job.output, force=args.force, inputs=inputs, kind=CODED) as stream:
             from rtvq.codec.encoder import Encoder  # a mistake is reported before Numba loads
             from rtvq.files.coding import cleaning_note, encode_blocks
 
-            encoder, chain = Encoder(fmt, args.effort), None
-            if args.filters:
-                from rtvq.filters import Chain
-
-                chain = Chain(args.filters, fmt.sample_rate, fmt.channels)
-            with progress(input_label(args.input), audio.length) as report:
-                blocks = _counted(audio.runs(), report)
-                encode_blocks(blocks, encoder, stream, audio.depth, audio.is_compressed, chain)
+            encoder, chain = Encoder(fmt, args.effort), _filters(args, fmt)
+            overlap = audio.is_compressed and not is_batch
+            blocks = _counted(audio, report)
+            encode_blocks(blocks, encoder, stream, audio.depth, overlap, chain, audio.metadata)
+    label = input_label(job.input)
     if cleaned := encoder.cleaned_samples + (chain.cleaned_samples if chain else 0):
-        say(cleaning_note(cleaned))
-    return report_damage(args.input, audio.damage, output)
+        say(f"{label}: {cleaning_note(cleaned)}")
+    if names := audio.oversized_tags:
+        say(f"{label}: {len(names)} tag(s) did not fit in 64 KiB, such as {names[0][:40]}")
+    return batch.Result(report_damage(job.input, audio.damage, job.output))
 
 
-def _counted(blocks: Iterable[Block], report: Callable[[float], None]) -> Iterator[Block]:
+def _filters(args: argparse.Namespace, fmt: "Format") -> "Chain | None":
+    if not args.filters:
+        return None
+    from rtvq.filters import Chain
+
+    return Chain(args.filters, fmt.sample_rate, fmt.channels)
+
+
+def _counted(audio: "AudioInput", report: Callable[[float], None]) -> Iterator[Any]:
     done = 0
-    for block in blocks:
+    for block in audio.runs():
         yield block
-        report(done := done + len(block))
+        done += len(block)
+        report(done / audio.length if audio.length else 0)
+
+
+def _fault(
+    args: argparse.Namespace, job: jobs.Job, audio: "AudioInput", fmt: "Format"
+) -> str | None:
+    """People delete what has been archived, so a name and a date alone are not enough."""
+    import numpy as np
+
+    from rtvq.codec.core.pcm import cleaned
+    from rtvq.files.whole import read
+
+    if batch.is_older(job):
+        return "is older than its input"
+    with open_reader(job.output, None) as reader:
+        for _ in reader.frames():
+            pass
+    if reader.damage:
+        return "is damaged"
+    if reader.format != fmt:
+        return "has another rate or preset, or other channels"
+    blocks = audio.blocks(_COMPARED)
+    sound = next(blocks, np.empty((0, fmt.channels), np.float32))
+    length = audio.length if audio.length == reader.length else len(sound) + sum(map(len, blocks))
+    sound = cleaned(chain(sound) if (chain := _filters(args, fmt)) else sound)
+    heard = read(job.output, duration=len(sound) / fmt.sample_rate)[0]
+    if length != reader.length or np.square(heard - sound).sum() > 0.7 * np.square(sound).sum():
+        return "holds other audio"
+    return None

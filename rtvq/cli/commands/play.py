@@ -1,18 +1,20 @@
-"""Play a .rtvq file, or a live stream on standard input.
+"""Play .rtvq files, or a live stream on standard input.
 
 For example: rtvq live --no-playback --record - | ssh host rtvq play -
 """
 
 import argparse
 
-from rtvq.cli import options, sound
-from rtvq.cli.coded import open_reader
-from rtvq.cli.exits import report_damage, say
+from rtvq.cli import jobs, options, sound
+from rtvq.cli.coded import ENDINGS, open_reader
+from rtvq.cli.exits import FAILED, describe, report_damage, say
+from rtvq.errors import RtvqError
 from rtvq.stream.options import DEFAULT_BUFFER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_coded_input(parser)
+    options.add_coded_inputs(parser)
+    options.add_part(parser)
     sound.add_device_options(parser, "output")
     sound.add_routing_options(parser, "output")
     sound.add_name(parser)
@@ -26,31 +28,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with open_reader(args) as reader:
-        from rtvq.stream.live import Live  # a mistake is reported before Numba loads
+    plan, statuses = jobs.for_reading(args.inputs, ENDINGS), [0]
+    settings, muted = sound.device_settings(args), False
+    for job in plan.jobs:
+        try:
+            if job.fault:
+                raise RtvqError(job.fault)
+            with open_reader(job.input, args.preset) as reader:
+                from rtvq.cli.player import Player  # a mistake is reported before Numba loads
 
-        fmt = reader.format
-        live = Live(
-            fmt,
-            capture=False,
-            receive=True,
-            buffer=args.buffer / 1000,
-            **sound.device_settings(args),
-        )
-        with live:
-            expected = None
-            for position, payload, _ in reader.frames():
-                live.check()
-                if expected is not None:
-                    live.feed_lost(position - expected)
-                live.feed(payload)
-                expected = position + len(payload) // fmt.frame_bytes
-            live.drain()
-    figures = live.statistics()
-    if figures.underruns or figures.skipped_frames:
-        skipped = figures.skipped_frames * fmt.frame_samples / fmt.sample_rate
-        say(
-            f"the input ran dry {figures.underruns} time(s), and {skipped:.3f} s of backlog were "
-            "skipped; if the link is uneven, raise --buffer"
-        )
-    return report_damage(args.input, reader.damage)
+                player = Player(job.input, reader, args.buffer / 1000, settings)
+                player.live.muted = muted
+                player.play(args.start, args.duration)
+        except (RtvqError, OSError) as error:
+            if not plan.is_batch or isinstance(error, BrokenPipeError):
+                raise
+            cause = describe(error)
+            say(cause if job.input in cause else f"{job.input}: {cause}")
+            statuses.append(FAILED)
+            continue
+        statuses.append(report_damage(job.input, reader.damage))
+        settings["volume_db"], muted = player.live.volume_db, player.live.muted
+        if player.last_key == "q":
+            break
+    return FAILED if FAILED in statuses else max(statuses)

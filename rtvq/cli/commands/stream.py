@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
     with read_audio(args.input) as audio:
         fmt = options.format_from(args, audio.sample_rate, audio.channels)
-        output = options.output_name(args, ".streamed.wav")
+        output = options.output_name(args.input, args.output, ".streamed.wav")
         with write_audio(
             output,
             audio.sample_rate,
@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
             audio.depth,
             force=args.force,
             inputs=(args.input, args.preset),
+            metadata=audio.metadata,
         ) as write:
             from rtvq.files.coding import cleaning_note  # a mistake is reported before Numba loads
             from rtvq.filters.chain import as_filters

@@ -88,10 +88,14 @@ class Inbox:
     def __len__(self) -> int:
         return len(self._packets)
 
+    @property
+    def room(self) -> int:
+        return self._packets.capacity - len(self)
+
     def put(self, packets: NDArray[np.uint8], fate: int) -> int:
         """Queue as many rows of `packets` as fit, and return their number."""
         with self._lock:
-            fitting = packets[: self._packets.capacity - len(self)]
+            fitting = packets[: self.room]
             items = np.full((len(fitting), self._packets.item_bytes), fate, np.uint8)
             items[:, :-1] = fitting
             return self._packets.write(items)

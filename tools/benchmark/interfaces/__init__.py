@@ -18,6 +18,7 @@ CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
     "flood": network.flood,
     "day": network.long_day,
     "commands": commands.whole_files,
+    "folder": commands.many_files,
     "start-up": commands.warm_start,
     "first-run": commands.first_run,
     "memory": commands.peak_memory,

@@ -1,12 +1,18 @@
 """The `rtvq` commands as whole processes. Times are processor time unless they say otherwise."""
 
+import os
+import subprocess
 import sys
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
+from ..clips import SAMPLE_RATE
 from ..entries import MAIN_RATE, Entry
 from ..speed import best_times, time_codec
 from ..subject import Rtvq
@@ -15,6 +21,7 @@ from .process import processor_seconds, run
 from .workload import Workload
 
 STEREO_KBPS = 2 * MAIN_RATE
+OPUSENC = "opusenc", "--quiet", "--framesize", 2.5, "--hard-cbr", "--bitrate", STEREO_KBPS
 INSTANT = 0.01  # seconds of audio: so little that only start-up is left
 LONG_FILE_FACTOR = 6  # a ten-minute workload makes files of one minute and of an hour
 SHORT_FILE_FACTOR = 0.1
@@ -53,9 +60,8 @@ def _library_seconds(work: Workload, seconds: float) -> list[float]:
 def whole_files(work: Workload) -> Iterator[Target]:
     seconds = 60 * work.minutes
     wav = work.wav(seconds)
-    opusenc = "opusenc", "--quiet", "--framesize", 2.5, "--hard-cbr", "--bitrate", STEREO_KBPS
     commands = {
-        "opusenc": (*opusenc, wav, wav.with_suffix(".opus")),
+        "opusenc": (*OPUSENC, wav, wav.with_suffix(".opus")),
         **_commands(wav),
         **{f"start {name}": line for name, line in _commands(work.wav(INSTANT)).items()},
     }
@@ -79,6 +85,27 @@ def whole_files(work: Workload) -> Iterator[Target]:
             "at most",
             1.3,
         )
+
+
+def _opusenc_each(wavs: list[Path]) -> float:
+    lines = [[*map(str, (*OPUSENC, wav, wav.with_suffix(".opus")))] for wav in wavs]
+    start = time.perf_counter()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(subprocess.check_call, lines))
+    return time.perf_counter() - start
+
+
+def many_files(work: Workload) -> Iterator[Target]:
+    folder, size = work.scratch / "many", 3 * SAMPLE_RATE
+    folder.mkdir()
+    wavs = [folder / f"{number}.wav" for number in range(round(20 * work.minutes))]
+    for number, wav in enumerate(wavs):
+        soundfile.write(wav, np.roll(work.stereo, -number * size, axis=0)[:size], SAMPLE_RATE)
+    line = sys.executable, "-m", "rtvq", "encode", folder, "--bitrate", STEREO_KBPS, "--force"
+    trials = {"own": lambda: run(*line).wall_seconds, "peer": partial(_opusenc_each, wavs)}
+    own, peer = best_times(trials).values()
+    description = f"Wall-clock speed on {len(wavs)} files of 3 s: `rtvq encode` ({own:.2f} s)"
+    yield Target(f"{description} / `opusenc` ({peer:.2f} s)", float(peer / own), "at least", 2)
 
 
 def warm_start(work: Workload) -> Iterator[Target]:
