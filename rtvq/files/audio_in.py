@@ -61,6 +61,14 @@ class AudioInput:
         if len(rest):
             yield rest
 
+    def has_length(self, samples: int) -> bool:
+        """Unless its header says just that, the rest of the file is read to count them."""
+        if self.length == samples:
+            return True
+        for _ in self.runs():
+            pass
+        return self._done == samples
+
     def _whole_metadata(self, track: Track) -> tuple[Metadata, list[str]]:
         """An uncompressed track is only a header, and many files have tags after their samples."""
         stream, header = self._stream, self._header

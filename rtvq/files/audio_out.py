@@ -89,9 +89,12 @@ def write_audio(
                 yield write
 
 
-def holds_metadata(name: Name) -> bool:
-    """Whether `write_audio` would keep it under that name."""
-    return FORMATS.get(Path(name).suffix.lower()) not in _UNTAGGED
+def lost_metadata(name: Name, metadata: Metadata) -> str | None:
+    """What `write_audio` would have no place for under that name, in words."""
+    kind = FORMATS.get(Path(name).suffix.lower())
+    if metadata and kind in _UNTAGGED:
+        return "tags or a layout"
+    return "the layout" if metadata.layout and kind in ("AIFF", "CAF", "MP3") else None
 
 
 def _for_wav(metadata: Metadata | None) -> tuple[int, list[tuple[bytes, bytes]]]:

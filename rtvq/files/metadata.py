@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 
 from rtvq.errors import RtvqError
 from rtvq.files.speakers import SPEAKERS
@@ -23,15 +24,20 @@ class Metadata:
     """A broadcast WAV's start, in samples since midnight."""
 
     def __post_init__(self) -> None:
-        tags, layout, time = self.tags, self.layout, self.time_reference
+        tags, layout, time = self.tags, self.layout or (), self.time_reference
         if not isinstance(tags, Mapping) or len(tags) > MAX_TAGS:
             raise RtvqError(f"tags must be a mapping of up to {MAX_TAGS} names to texts")
         if not all(name and _is_text(name) and _is_text(text) for name, text in tags.items()):
             raise RtvqError("a tag's name and its text must be Unicode strings, with no NUL")
-        if list(layout) != [name for name in SPEAKERS if name in layout]:
+        if not isinstance(layout, Sequence) or list(layout) != [
+            name for name in SPEAKERS if name in layout
+        ]:
             raise RtvqError(f"a layout must list some of {' '.join(SPEAKERS)}, in that order")
-        if time is not None and not (type(time) is int and 0 <= time < 1 << 63):
-            raise RtvqError("a time reference must be a whole number of samples, from 0 up")
+        if time is not None and not (isinstance(time, Integral) and 0 <= time < 1 << 63):
+            raise RtvqError(
+                "a time reference must be a whole number of samples, from 0 to 2^63 - 1"
+            )
+        object.__setattr__(self, "time_reference", None if time is None else int(time))
         object.__setattr__(self, "tags", dict(tags))
         object.__setattr__(self, "layout", tuple(layout))
         if (size := len(self.to_bytes())) > MAX_BYTES:

@@ -36,7 +36,6 @@ _BROADCAST = {
     "comment": "description",
     "encoded_by": "originator",
     "date": "origination_date",
-    "creation_time": "origination_time",
 }
 _OPTIONS = {"fflags": "+bitexact", "write_id3v2": "1"}  # the first keeps FFmpeg's own name out
 
@@ -51,6 +50,8 @@ def read_metadata(container: Any, stream: Any) -> tuple[Metadata, list[str]]:
     time = None
     if re.fullmatch("[0-9]{1,18}", tags.get("time_reference", "")):
         time = int(tags.pop("time_reference"))
+    if re.fullmatch("[0-9]{2}.[0-9]{2}.[0-9]{2}", tags.get("creation_time", "")):
+        tags["origination_time"] = tags.pop("creation_time")  # or FFmpeg would add today's date
     layout = layout_of([channel.name for channel in stream.codec_context.layout.channels])
     kept = fitting(tags)
     return Metadata(kept, layout, time), [name for name in tags if name not in kept]
@@ -83,7 +84,7 @@ def copy_with(metadata: Metadata, kind: str, source: IO[bytes], target: IO[bytes
             _writing(target, _MUXERS[kind], _as_tags(metadata)) as new,
         ):
             stream = new.add_stream_from_template(old.streams[0])
-            if metadata.layout:
+            if metadata.layout and kind == "FLAC":  # for AIFF and CAF, it may name another order
                 stream.codec_context.layout = "+".join(metadata.layout)
             new.start_encoding()
             end = 0

@@ -145,3 +145,14 @@ def test_ctrl_c_leaves_only_whole_files(start, music):
         time.sleep(0.01)
     process.send_signal(signal.SIGINT)
     assert (process.wait(20), os.listdir("coded")) == (130, ["0.rtvq"])
+
+
+def test_another_take_of_the_same_name_and_length_is_not_taken_for_done(cli, music):
+    for day, sound in (("one", music(9_000)), ("two", music(9_000)[::-1])):
+        os.mkdir(day)
+        soundfile.write(f"{day}/take.wav", np.r_[np.zeros((99_000, 2)), sound], 48_000)
+        cli("encode", day)
+    for command in ("encode", "decode"):
+        results = [cli(command, day, "--output-dir", command) for day in ("one", "one", "two")]
+        assert [each.status for each in results] == [0, 0, 1]
+        assert "other audio" in results[2].err

@@ -63,11 +63,14 @@ def test_the_layout_survives(cli, layout, target):
 def test_a_broadcast_wav_keeps_its_place_in_time(cli):
     start = 48_000 * (23 * 3_600 + 61) + 2**32
     fields = {"time_reference": str(start), "description": "take 4", "originator": "Zoom"}
+    fields["origination_time"] = "10:11:12"
     save("a.wav", fields, write_bext="1")
     cli("encode", "a.wav")
     assert json.loads(cli("info", "a.rtvq", "--json").out)["time_reference"] == start
     assert cli("decode", "a.rtvq", "b.wav", "--start", 0.1).status == 0
-    body = Path("b.wav").read_bytes().partition(b"bext")[2][4:]
+    assert cli("encode", "b.wav").status == cli("decode", "b.rtvq", "c.wav").status == 0
+    body = Path("c.wav").read_bytes().partition(b"bext")[2][4:]
+    assert body[330:338] == b"10:11:12"
     description, originator, time = struct.unpack_from("<256s32s50xQ", body)
     assert (description[:7], originator[:5], time) == (b"take 4\0", b"Zoom\0", start + 4_800)
 
@@ -102,7 +105,7 @@ def test_a_huge_tag_is_left_out_by_name_and_the_rest_are_kept(cli):
 
 def test_a_format_with_no_place_for_tags_says_so(cli):
     rtvq.write("a.rtvq", np.zeros(9), 8_000, metadata=rtvq.Metadata(TAGS))
-    assert "no place for the tags" in cli("decode", "a.rtvq", "a.w64").err
+    assert "no place for tags" in cli("decode", "a.rtvq", "a.w64").err
 
 
 @pytest.mark.parametrize(
@@ -137,3 +140,12 @@ def test_tags_change_no_length(cli, music, target, samples):
         assert cli("decode", f"{name}.rtvq", "--format", target).status == 0
     plain, tagged = (soundfile.read(f"{name}.{target}")[0] for name in ("plain", "tagged"))
     assert np.array_equal(plain, tagged)
+
+
+@pytest.mark.parametrize("target", ["wav", "flac", "aiff", "caf", "ogg"])
+def test_no_channel_of_7_1_changes_its_place(cli, snr, target):
+    save("a.wav", TAGS, "7.1")
+    cli("encode", "a.wav")
+    assert ("no place" in cli("decode", "a.rtvq", f"b.{target}").err) == (target in ("aiff", "caf"))
+    cli("encode", f"b.{target}")
+    assert snr(rtvq.read("a.rtvq")[0], rtvq.read("b.rtvq")[0]) > 12

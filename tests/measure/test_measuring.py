@@ -2,12 +2,16 @@
 
 import ctypes
 import time
+import types
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import rtvq
-from rtvq.measure.deadlines import read_timing, time_loop
+from rtvq.cli import latency_plot
+from rtvq.measure import latency
+from rtvq.measure.deadlines import Timing, read_timing, time_loop
 from rtvq.measure.round_trip import BURST, LEVEL, find
 from rtvq.stream.statistics import read_statistics
 from tests.stream.loops import make_loop
@@ -57,3 +61,15 @@ def test_the_drivers_flags_and_a_gap_between_callbacks_are_counted():
         time.sleep(0.01)
     assert (read_statistics(loop).dropouts, read_statistics(loop).late_callbacks) == (2, 3)
     assert read_timing(loop).callbacks == 4
+
+
+@pytest.mark.parametrize("dropouts", [0, 75])
+def test_the_plot_gives_the_texts_verdict(dropouts):
+    timing = Timing(64, 9, 1_333, 10, 20, 30, 40, [(9, 11, 9)])
+    trip = types.SimpleNamespace(median=128)
+    device = latency.DeviceReport("in", "out", "JACK", trip, trip, 128, dropouts, 0, timing)
+    report = latency.Report(48_000, 2, 288e3, "fast", 64, device, [latency.Trial("", 0, timing)])
+    latency_plot.draw(figure := Figure(), report)
+    verdict = " ".join(figure.get_supxlabel().split())
+    assert verdict.startswith(f"{dropouts} dropouts") and verdict.endswith(report.advice)
+    assert ("not safe" in verdict) == bool(dropouts)

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
 def _decode(
     args: argparse.Namespace, is_batch: bool, job: jobs.Job, report: batch.Report
 ) -> batch.Result:
-    from rtvq.files.audio_out import holds_metadata, write_audio
+    from rtvq.files.audio_out import lost_metadata, write_audio
     from rtvq.files.depth import Depth
 
     with open_reader(job.input, args.preset) as reader:
@@ -76,14 +76,14 @@ def _decode(
             for block in decode_blocks(reader, args.start, args.duration):
                 write(block)
                 report(reader.bytes_read / reader.size if reader.size else 0)
-    if metadata and not holds_metadata(job.output):
-        say(f"{job.output} has no place for the tags or the layout; .wav, .flac and .caf have")
+    if lost := lost_metadata(job.output, metadata):
+        say(f"{job.output} has no place for {lost}; .wav and .flac have")
     return batch.Result(report_damage(job.input, reader.damage, job.output))
 
 
 def _fault(args: argparse.Namespace, job: jobs.Job, reader: "ContainerReader") -> str | None:
-    import soundfile
-
+    from rtvq.files import likeness
+    from rtvq.files.audio_in import read_audio
     from rtvq.files.coding import span_of
 
     if batch.is_older(job):
@@ -91,11 +91,9 @@ def _fault(args: argparse.Namespace, job: jobs.Job, reader: "ContainerReader") -
     for _ in reader.frames():
         pass
     first, stop = span_of(reader, args.start, args.duration)
-    wanted = reader.format.sample_rate, reader.format.channels, min(stop, reader.length) - first
-    try:
-        found = soundfile.info(os.fsencode(job.output))
-    except soundfile.LibsndfileError as error:
-        raise RtvqError(str(error)) from error
-    if (found.samplerate, found.channels, found.frames) != wanted:
-        return "has another length or rate, or other channels"
+    rate, length = reader.format.sample_rate, min(stop, reader.length) - first
+    with read_audio(job.output) as audio:
+        is_alike = likeness.is_alike(audio.blocks(likeness.BLOCK), job.input, first, rate)
+        if not (is_alike and audio.sample_rate == rate and audio.has_length(length)):
+            return "holds other audio"
     return None

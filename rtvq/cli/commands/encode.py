@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from rtvq.files.audio_in import AudioInput
     from rtvq.filters import Chain
 
-_COMPARED = 1 << 16  # samples at the start, by which an output is known for its input's
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     jobs.add_paths(parser, "audio files", CODED.ending)
@@ -89,25 +87,22 @@ def _fault(
     args: argparse.Namespace, job: jobs.Job, audio: "AudioInput", fmt: "Format"
 ) -> str | None:
     """People delete what has been archived, so a name and a date alone are not enough."""
-    import numpy as np
-
-    from rtvq.codec.core.pcm import cleaned
-    from rtvq.files.whole import read
+    from rtvq.files import likeness
 
     if batch.is_older(job):
         return "is older than its input"
     with open_reader(job.output, None) as reader:
+        metadata = reader.read_metadata()
         for _ in reader.frames():
             pass
     if reader.damage:
         return "is damaged"
     if reader.format != fmt:
         return "has another rate or preset, or other channels"
-    blocks = audio.blocks(_COMPARED)
-    sound = next(blocks, np.empty((0, fmt.channels), np.float32))
-    length = audio.length if audio.length == reader.length else len(sound) + sum(map(len, blocks))
-    sound = cleaned(chain(sound) if (chain := _filters(args, fmt)) else sound)
-    heard = read(job.output, duration=len(sound) / fmt.sample_rate)[0]
-    if length != reader.length or np.square(heard - sound).sum() > 0.7 * np.square(sound).sum():
+    chain, blocks = _filters(args, fmt), audio.blocks(likeness.BLOCK)
+    is_alike = likeness.is_alike(
+        map(chain, blocks) if chain else blocks, job.output, 0, fmt.sample_rate
+    )
+    if not (is_alike and audio.has_length(reader.length)):
         return "holds other audio"
-    return None
+    return "has other tags" if metadata and metadata != audio.metadata else None

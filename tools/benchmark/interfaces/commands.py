@@ -102,8 +102,9 @@ def many_files(work: Workload) -> Iterator[Target]:
     for number, wav in enumerate(wavs):
         soundfile.write(wav, np.roll(work.stereo, -number * size, axis=0)[:size], SAMPLE_RATE)
     line = sys.executable, "-m", "rtvq", "encode", folder, "--bitrate", STEREO_KBPS, "--force"
-    trials = {"own": lambda: run(*line).wall_seconds, "peer": partial(_opusenc_each, wavs)}
-    own, peer = best_times(trials).values()
+    own, peer = best_times(
+        {"own": lambda: run(*line).wall_seconds, "peer": lambda: _opusenc_each(wavs)}
+    ).values()
     description = f"Wall-clock speed on {len(wavs)} files of 3 s: `rtvq encode` ({own:.2f} s)"
     yield Target(f"{description} / `opusenc` ({peer:.2f} s)", float(peer / own), "at least", 2)
 
