@@ -88,5 +88,5 @@ def to_integers(pcm: NDArray[np.float32], bits: int) -> NDArray[Any]:
     """Round to `bits` bits, saturating. The result is int16 up to 16 bits, and int32 above."""
     scale = 2.0 ** (bits - 1)
     scaled = np.multiply(pcm, scale, dtype=np.float32 if bits <= 24 else np.float64)
-    np.maximum(np.minimum(scaled, scale - 1, out=scaled), -scale, out=scaled)
+    scaled.clip(-scale, scale - 1, out=scaled)
     return np.rint(scaled, out=scaled).astype("<i2" if bits <= 16 else "<i4")
