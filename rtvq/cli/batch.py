@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeAlias
 
-from rtvq.cli.exits import DAMAGED, FAILED, describe, say
+from rtvq.cli.exits import DAMAGED, FAILED, report_failure, say
 from rtvq.cli.jobs import Job, Plan
 from rtvq.cli.progress import progress
 from rtvq.errors import RtvqError
@@ -46,12 +46,14 @@ def run(plan: Plan, work: Callable[[Job, Report], Result], verb: str) -> int:
     return FAILED if parts["failed"] else DAMAGED if parts["damaged"] else 0
 
 
-def is_made(job: Job, fault: Callable[[], str | None]) -> bool:
-    """Whether an earlier run made the output. Any other file of that name is an error.
+def is_made(job: Job, force: bool, fault: Callable[[], str | None]) -> bool:
+    """Whether an earlier run made the output; if not, its folder is there when this returns.
 
+    Without `force`, any other file of that name is an error.
     `fault` says how the output differs from what this run would make of the input, if it does.
     """
-    if not os.path.exists(job.output):
+    if force or not os.path.exists(job.output):
+        os.makedirs(os.path.dirname(job.output) or ".", exist_ok=True)
         return False
     try:
         reason = fault()
@@ -81,9 +83,7 @@ def _run_all(jobs: list[Job], work: Callable[[Job, Report], Result]) -> list[Res
                 raise RtvqError(job.fault)
             return work(job, report)
         except (RtvqError, OSError, MemoryError) as error:
-            cause = describe(error)
-            say(cause if job.input in cause else f"{job.input}: {cause}")
-            return Result(FAILED)
+            return Result(report_failure(job.input, error))
         finally:
             done[index] = sizes[index]
 

@@ -43,6 +43,13 @@ def describe(error: RtvqError | OSError | MemoryError) -> str:
     return cause if error.filename is None else f"{error.filename}: {cause}"
 
 
+def report_failure(name: str, error: RtvqError | OSError | MemoryError) -> int:
+    """Say why one of several inputs failed, with its name. Returns the exit status."""
+    cause = describe(error)
+    say(cause if name in cause else f"{name}: {cause}")
+    return FAILED
+
+
 def report_damage(name: Name, damage: "Damage", output: Name | None = None) -> int:
     """Say what an input has lost, if anything, and where the rest is. Returns the exit status."""
     if not damage:

@@ -71,7 +71,7 @@ class Encoder(Coder):
             and pcm.shape[1:] == self._row
             and pcm.flags.carray
         ):
-            with self._lock:  # for a packet, the general way would take a tenth longer
+            with self._lock:  # it needs no conversion, so a short call skips the general checks
                 return self._encode(pcm.ravel())
         samples = check_samples(pcm, self._format.channels)
         with self._lock:

@@ -66,7 +66,7 @@ def as_floats(samples: NDArray[Any]) -> NDArray[np.float32]:
         floats = samples.astype(np.float32, order="C").ravel()
         floats *= np.float32(2.0 ** (1 - 8 * samples.itemsize))
         return floats
-    with np.errstate(over="ignore"):  # the encoder counts and cleans what is not finite
+    with np.errstate(all="ignore"):  # the encoder counts and cleans what is not finite
         return samples.astype(np.float32).ravel()
 
 

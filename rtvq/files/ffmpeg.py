@@ -11,6 +11,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from rtvq.codec.samples import as_floats
 from rtvq.errors import RtvqError
 from rtvq.files import extents
 from rtvq.files.damage import Damage
@@ -283,7 +284,4 @@ def _samples(frame: Any) -> Samples:
         samples = samples[:, wav_order([channel.name for channel in frame.layout.channels])]
     if kind == np.uint8:
         return (samples.astype(np.int16) - 128) << 8
-    if kind in (np.int32, np.int64):
-        return samples.astype(np.float32) * np.float32(2.0 ** (1 - 8 * kind.itemsize))
-    with np.errstate(all="ignore"):  # the encoder counts and cleans what is not finite
-        return samples.astype(np.float32) if kind == np.float64 else samples
+    return samples if kind in (np.int16, np.float32) else as_floats(samples).reshape(samples.shape)

@@ -77,6 +77,11 @@ class ContainerReader:
     def bytes_read(self) -> int:
         return self._scanner.offset
 
+    @property
+    def share_read(self) -> float:
+        """Of a file; for a pipe it stays 0."""
+        return self.bytes_read / self.size if self.size else 0
+
     def read_metadata(self) -> Metadata:
         """Call it before `frames`. It waits for the chunk after the tables."""
         if len(self._held) == 1 and self._held[0].kind == chunks.TABLES:

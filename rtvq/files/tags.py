@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
 import av
-import soundfile
 
 from rtvq.errors import RtvqError
 from rtvq.files import extents
@@ -75,6 +74,8 @@ def wav_chunks(metadata: Metadata) -> list[tuple[bytes, bytes]]:
 
 def copy_with(metadata: Metadata, kind: str, source: IO[bytes], target: IO[bytes]) -> None:
     """Copy a file in one of _MUXERS, with no decoding."""
+    import soundfile  # reading audio does not wait for it
+
     source.seek(0)
     length = soundfile.info(source).frames
     source.seek(0)

@@ -16,7 +16,7 @@ from rtvq.errors import RtvqError
 from rtvq.filters import dynamics, equaliser, user
 from rtvq.filters.base import EQUALISER, USER, Filter
 from rtvq.filters.text import parse
-from rtvq.native.compile import callback, entry, inline, kernel
+from rtvq.native.compile import callback, direct, entry, inline, kernel
 from rtvq.native.foreign import call_at, copy_bytes, pointer
 from rtvq.native.memory import (
     Array,
@@ -124,9 +124,8 @@ class Chain:
         state.states[: state.length] = [address_of(running.state) for running in self._running]
         state.function = callback(_process, types.intc(*[types.intp] * 3)).address
         self.address = address_of(state)
-        # Numba's choice by the arguments' types would be a tenth of a short call.
         self._calls = {
-            rank: _filter_in_place.compile((types.intp, types.Array(types.float32, rank, "C")))  # type: ignore[attr-defined]
+            rank: direct(_filter_in_place, types.intp, types.Array(types.float32, rank, "C"))
             for rank in (1, 2)
         }
 

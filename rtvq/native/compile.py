@@ -46,12 +46,12 @@ def typed_entry(*argument_types: Any) -> Callable[[Function], Function]:
     return decorate
 
 
-def direct(function: Any) -> Callable[..., Any]:
-    """A `typed_entry`, compiled now, less Numba's look at the arguments' types, which is slow.
+def direct(function: Any, *argument_types: Any) -> Callable[..., Any]:
+    """An `entry`, compiled now, less Numba's look at the arguments' types, which is slow.
 
-    The caller must give just those types, in C order and aligned.
+    A `typed_entry` knows its types. The caller must give just those, in C order and aligned.
     """
-    return cast(Callable[..., Any], function.compile(None))
+    return cast(Callable[..., Any], function.compile(argument_types))
 
 
 @functools.cache

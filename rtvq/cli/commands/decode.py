@@ -54,10 +54,8 @@ def _decode(
     from rtvq.files.depth import Depth
 
     with open_reader(job.input, args.preset) as reader:
-        if is_batch:
-            if not args.force and batch.is_made(job, lambda: _fault(args, job, reader)):
-                return batch.Result(report_damage(job.input, reader.damage), was_done=True)
-            os.makedirs(os.path.dirname(job.output) or ".", exist_ok=True)
+        if is_batch and batch.is_made(job, args.force, lambda: _fault(args, job, reader)):
+            return batch.Result(report_damage(job.input, reader.damage), was_done=True)
         fmt, depth = reader.format, Depth[_DEPTHS[args.depth]] if args.depth else reader.depth
         metadata = reader.read_metadata().from_sample(
             round(min(args.start, 1e12) * fmt.sample_rate)
@@ -75,7 +73,7 @@ def _decode(
 
             for block in decode_blocks(reader, args.start, args.duration):
                 write(block)
-                report(reader.bytes_read / reader.size if reader.size else 0)
+                report(reader.share_read)
     if lost := lost_metadata(job.output, metadata):
         say(f"{job.output} has no place for {lost}; .wav and .flac have")
     return batch.Result(report_damage(job.input, reader.damage, job.output))

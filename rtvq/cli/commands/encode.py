@@ -6,7 +6,6 @@ it encodes the rest, and the exit status is 3. Of many files, it skips those tha
 
 import argparse
 import functools
-import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -46,10 +45,8 @@ def _encode(
 
     with read_audio(job.input) as audio:
         fmt = options.format_from(args, audio.sample_rate, audio.channels)
-        if is_batch:
-            if not args.force and batch.is_made(job, lambda: _fault(args, job, audio, fmt)):
-                return batch.Result(report_damage(job.input, audio.damage), was_done=True)
-            os.makedirs(os.path.dirname(job.output) or ".", exist_ok=True)
+        if is_batch and batch.is_made(job, args.force, lambda: _fault(args, job, audio, fmt)):
+            return batch.Result(report_damage(job.input, audio.damage), was_done=True)
         inputs = job.input, args.preset
         with open_output(job.output, force=args.force, inputs=inputs, kind=CODED) as stream:
             from rtvq.codec.encoder import Encoder  # a mistake is reported before Numba loads

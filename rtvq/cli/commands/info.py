@@ -33,7 +33,7 @@ def _describe(
         metadata, payload = reader.read_metadata(), 0
         for frames in reader.frames():
             payload += len(frames.payload)
-            report(reader.bytes_read / reader.size if reader.size else 0)
+            report(reader.share_read)
     fmt, size, damage = reader.format, reader.bytes_read, reader.damage
     seconds = reader.length / fmt.sample_rate
     if args.json:
@@ -58,7 +58,7 @@ def _describe(
             "layout": metadata.layout or None,
             "time_reference": metadata.time_reference,
         }
-        text = json.dumps(facts).replace("\x7f", "\\u007f")
+        text = json.dumps(facts)
     else:
         delay = 1000 * fmt.frame_samples / fmt.sample_rate
         rows = {

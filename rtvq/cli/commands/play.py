@@ -7,7 +7,7 @@ import argparse
 
 from rtvq.cli import jobs, options, sound
 from rtvq.cli.coded import ENDINGS, open_reader
-from rtvq.cli.exits import FAILED, describe, report_damage, say
+from rtvq.cli.exits import FAILED, report_damage, report_failure
 from rtvq.errors import RtvqError
 from rtvq.stream.options import DEFAULT_BUFFER
 
@@ -43,9 +43,7 @@ def run(args: argparse.Namespace) -> int:
         except (RtvqError, OSError) as error:
             if not plan.is_batch or isinstance(error, BrokenPipeError):
                 raise
-            cause = describe(error)
-            say(cause if job.input in cause else f"{job.input}: {cause}")
-            statuses.append(FAILED)
+            statuses.append(report_failure(job.input, error))
             continue
         statuses.append(report_damage(job.input, reader.damage))
         settings["volume_db"], muted = player.live.volume_db, player.live.muted
