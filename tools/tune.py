@@ -38,6 +38,7 @@ SHIFTS |= {"noise_mix": 0.025, "peak_mix": 0.04, "energy_bias": 0.015, "share_sl
 SHIFTS |= {"excess": 0.3, "prior": 0.35, "radius": 0.004, "leaks": 0.004, "long_leak": 0.003}
 FACTORS = {"skew": 0.12, "memory": 0.25, "attack": 0.2, "restart_price": 0.12, "surprise": 0.2}
 FACTORS |= {"bass_middle": 0.2, "taper": 0.15, "band_width": 0.25, "bass_memory": 0.4}
+FACTORS |= {"balance": 0.25, "balance_memory": 0.25, "treble": 0.1}
 FACTORS |= {"spread": 0.5, "stage_weight": 0.2, "anchor_price": 0.15}
 FACTORS |= {"gain_bias": 0.03, "lone_gain_bias": 0.04, "steps": 0.2, "long_steps": 0.2}
 # Slower leaks would keep a decoder that joins late from agreeing in time.

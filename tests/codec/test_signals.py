@@ -225,4 +225,24 @@ def test_a_tone_that_drops_leaves_no_burst(link, kbps):
         drop, n = random.integers(3_000, 4_000), N[:4_800, None]
         pcm = 0.9 * np.sin(2 * np.pi * hertz * n / 48_000) * np.where(n < drop, 1, 1e-3)
         out = link(pcm * np.ones(random.integers(1, 3)), kbps).decode()
-        assert np.abs(out[drop + 96 :]).max() < 0.45
+        assert np.abs(out[drop + 96 :]).max() < 0.2
+
+
+def test_a_sound_after_digital_silence_owes_nothing_to_the_one_before(link, snr):
+    quiet = 1e-3 * np.sin(0.2 * N[:320])
+    pcm = np.concatenate([np.random.default_rng(0).normal(0, 0.3, 3_200), np.zeros(192), quiet])
+    assert snr(quiet, link(pcm).decode()[-320:, 0]) > 10
+
+
+@pytest.mark.parametrize("kbps", [96, 144])
+def test_the_trebles_levels_waver_less_than_its_noise_would_make_them(link, kbps):
+    """The same error, at another time, is noise that knows nothing of the sound."""
+    pcm = np.random.default_rng(0).normal(0, 0.05, 96_000)
+    error = link(pcm, kbps).decode()[:, 0] - pcm
+
+    def levels(signal):
+        power = dsp.spectrogram(signal, window="hann", nperseg=1_024)[2][128:320]
+        return np.log(power.reshape(8, 24, -1).sum(axis=1))
+
+    kept, chance = ((levels(pcm + x) - levels(pcm)).std() for x in (error, np.roll(error, 9_000)))
+    assert kept < 0.8 * chance

@@ -76,7 +76,7 @@ def is_due(tables: Record, settings: Record, anchors: Record, channel: Record, p
     """Take in a frame's peak. An anchor is due by the clock, or when the ceiling must move."""
     store(anchors.peaks, 0, maximum(delay(load(anchors.peaks, 0, FRAME), 1, FRAME), peak))
     anchors.countdown -= 1
-    anchors.pure = peak > settings.pure_tone * tables.gains[np.uint32(channel.fields.gain)]
+    anchors.pure = 0 < settings.pure_tone * tables.gains[np.uint32(channel.fields.gain)] < peak
     ceiling = np.uint32(channel.fields.ceiling)
     if anchors.countdown <= 0 or peak > tables.ceilings[ceiling]:
         return True

@@ -7,7 +7,7 @@ from rtvq.errors import RtvqError
 Effort: TypeAlias = Literal["fast", "default", "best"]
 
 
-DEEP = 9  # bits in a vector. Such searches cost too much for several gains, but at the best effort.
+GAIN_DEPTHS = (6, 8, 9)  # bits in a vector. From 9, a search has stages and costs far more.
 DEPTHS = (12, 16, 20, 24)  # at which the survivors are given
 BEAM_BYTES = (8, 9, 21, 22)  # in a channel's frame
 
@@ -15,21 +15,22 @@ BEAM_BYTES = (8, 9, 21, 22)  # in a channel's frame
 class Work(NamedTuple):
     beam: tuple[int, ...]  # paths kept across a frame's vectors, at each of BEAM_BYTES
     survivors: tuple[int, ...]  # kept from one stage of a vector to the next
-    gains: tuple[int, int]  # gains tried on each frame: below DEEP, and from there on
-    retries: bool  # one more of them where the first gave poor noise, from DEEP on
+    gains: tuple[int, ...]  # gains tried on each frame, at each of GAIN_DEPTHS
+    retries: bool  # one more of them where the first gave poor noise, in a search by stages
     patience: float  # the share of the best try's cost by which another may fall behind it
     coverage: float  # of a large listed codebook, in each scan
     shaping_period: int  # frames between two looks at the input's spectrum
     bass_bytes: int  # in a channel's frame, up to which it resolves the bass too
+    balance_bytes: int  # and up to which it keeps the treble's energy
     # Up to so many bits in a channel's frame, the search may use long taps that are a few frames
     # old, and a pair's shares stay equal, since the larger would need a slower search.
     coarse_bits: int
 
 
 EFFORTS = {
-    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1), False, 0.15, 0.375, 16, 0, 64),
-    "default": Work((3, 2, 2, 1), (4, 4, 3, 2), (3, 1), True, 0.3, 0.5, 4, 21, 0),
-    "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 4), False, 1, 1, 4, 24, 0),
+    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 0.375, 16, 0, 0, 64),
+    "default": Work((3, 2, 2, 1), (3, 4, 3, 2), (3, 2, 1), True, 0.3, 0.5, 4, 21, 21, 0),
+    "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 3, 4), False, 1, 1, 4, 24, 24, 0),
 }
 
 

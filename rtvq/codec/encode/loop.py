@@ -7,12 +7,12 @@ from rtvq.codec.core import bits, channel, codebook, frame, predictor
 from rtvq.codec.core.allpole import PAD
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
 from rtvq.codec.core.pcm import FULL, get_frames
-from rtvq.codec.encode import anchors, quantise, shaping, stereo
+from rtvq.codec.encode import anchors, balance, quantise, shaping, stereo
 from rtvq.codec.encode.search.beam import SEARCH
 from rtvq.codec.encode.search.candidates import BOOKS, list_transforms
-from rtvq.codec.encode.settings import SETTINGS
+from rtvq.codec.encode.settings import SETTINGS, SPAN
 from rtvq.codec.encode.source import LEAN_BITS, SOURCE, settings_of
-from rtvq.codec.encode.target import carry_error, find_target
+from rtvq.codec.encode.target import carry_error, find_target, is_drowned
 from rtvq.native.compile import inline, kernel, typed_entry
 from rtvq.native.memory import Array, Record, record, record_at
 from rtvq.native.vector import Vector, greatest, load, store
@@ -26,6 +26,7 @@ ENCODER = record(
     choice=quantise.CHOICE,
     work=codebook.WORKSPACE,
     shaping=shaping.WORKSPACE,
+    balance=balance.WORKSPACE,
     samples=(np.float32, (2, FRAME)),
     signal=(np.float32, 2 * FRAME),
     writer=bits.WRITER,
@@ -114,14 +115,23 @@ def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
     source.lean = source.paired and source.bits < LEAN_BITS
     tables, fields = encoder.books.tables, source.shared.fields
     settings = settings_of(encoder, source)
-    if source.silent:
-        fields.ceiling = fields.restart = source.shaper.energy = 0
+    wanted, recent = samples, source.shaper.input
+    if encoder.settings[0].balances:
+        wanted -= balance.correction(
+            settings.equaliser, source.balance, recent, SPAN, encoder.balance
+        )
+    if source.silent or (source.failures and is_drowned(settings, source)):
+        fields.ceiling = source.shaper.energy = 0
+        fields.restart = not source.silent  # the long taps would bring the burst back
         quantise.rest(encoder, source)
     else:
-        quantise.choose(encoder, source, find_target(encoder, source, samples))
+        quantise.choose(encoder, source, find_target(encoder, source, wanted))
         if fields.anchor:
             anchors.send(tables, settings, source.anchors, source.shared, source.pairing_changed)
     if settings.watches_gain:
         anchors.watch_gain(source.anchors, fields)
     channel.step(tables, source.shared, encoder.work)
-    carry_error(encoder, source, samples - channel.latest(source.shared))
+    output = channel.latest(source.shared)
+    carry_error(encoder, source, wanted - output)
+    if encoder.settings[0].balances:  # a pair's second channel gets the first's share back
+        balance.remember(source.balance, load(recent, SPAN, FRAME) - samples + output)

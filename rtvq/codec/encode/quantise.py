@@ -127,7 +127,7 @@ def rest(encoder: Record, source: Record) -> None:
     fields.anchor, fields.gain, fields.envelope = True, 0, 0
     _divide(encoder.books.tables, source, fields)
     fields.codes[:] = 0
-    encoder.choice.cost = 0
+    encoder.choice.cost = source.level = 0
 
 
 @kernel

@@ -7,8 +7,8 @@ import numpy as np
 from rtvq.codec.core.allpole import HALF
 from rtvq.codec.core.frame import MOST_BITS
 from rtvq.codec.core.layout import FRAME, GRID, LISTED_DEPTH, MAX_DEPTH, MIN_CHANNEL_BYTES, VECTORS
-from rtvq.codec.encode import ear, warped
-from rtvq.codec.encode.effort import BEAM_BYTES, DEEP, DEPTHS, EFFORTS, Effort
+from rtvq.codec.encode import balance, ear, warped
+from rtvq.codec.encode.effort import BEAM_BYTES, DEPTHS, EFFORTS, GAIN_DEPTHS, Effort
 from rtvq.codec.encode.tuning import BASS_KNOTS, KNOTS, Tuning
 from rtvq.native.memory import Array, Record, record
 
@@ -19,7 +19,7 @@ _DB_PER_OCTAVE = 10 * math.log10(2)
 
 _AS_TUNED = (
     *("depth", "excess", "excess_slope", "attack", "spread"),
-    *("noise_mix", "peak_mix", "burst_mix", "echo_allowance", "overload"),
+    *("noise_mix", "peak_mix", "burst_mix", "echo_allowance", "overload", "drowned"),
     *("pure_tone", "hold", "held_bias", "surprise", "caution", "restart_price", "anchor_price"),
     *("share_slope", "share_threshold", "stereo_memory"),
 )
@@ -44,6 +44,7 @@ SETTINGS = record(
     rescue=np.float32,
     lost_cause=np.float32,
     smoothing=np.float32,  # of the spectrum, from one look to the next
+    equaliser=balance.EQUALISER,
     bank=ear.BANK,
     chain=warped.CHAIN,
     # These are for the bands of the bass.
@@ -55,6 +56,7 @@ SETTINGS = record(
     overlap=(np.float32, (OVERLAP, GRID)),  # the share of each of the grid's lowest points
     beam=np.int32,
     resolves_bass=np.bool_,
+    balances=np.bool_,
     repeats_news=np.bool_,
     watches_gain=np.bool_,
     coarse_bits=np.int32,
@@ -83,6 +85,7 @@ def _configure_rate(
     settings.beam = round(np.interp(frame_bytes / channels, BEAM_BYTES, work.beam))
     settings.shaping_period = work.shaping_period
     settings.resolves_bass = frame_bytes <= work.bass_bytes * channels
+    settings.balances = frame_bytes <= work.balance_bytes * channels
     settings.coarse_bits = work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)
@@ -91,7 +94,7 @@ def _configure_rate(
     # Anchors that only guard against loss cost more than they save at the lowest rates.
     settings.repeats_news, settings.watches_gain = (frame_bytes >= n * channels for n in (6, 8))
     depths = np.arange(MAX_DEPTH + 1)
-    settings.gains = np.where(depths < DEEP, *work.gains)
+    settings.gains = np.rint(np.interp(depths, GAIN_DEPTHS, work.gains))
     settings.survivors = np.rint(np.interp(depths, DEPTHS, work.survivors))
     settings.gain_bias = np.interp(depths, (4, 6, 8, 12), tuning.gain_bias)
     settings.gain_bias[settings.gains == 1] *= tuning.lone_gain_bias
@@ -133,6 +136,16 @@ def _configure_rate(
     period = 1000 * work.shaping_period * FRAME / sample_rate
     settings.smoothing = math.exp(-period / tuning.memory)
     _configure_bass(settings, sample_rate, doublings, tuning)
+    _configure_treble(settings.equaliser, sample_rate, tuning)
+
+
+def _configure_treble(equaliser: Record, sample_rate: int, tuning: Tuning) -> None:
+    """At lower sample rates, the bands shrink with the whole, and a frame is still one step."""
+    first, last = tuning.treble
+    angles = np.geomspace(first, last, balance.BANDS) * 2 * np.pi / max(sample_rate, 48_000)
+    gains = np.interp(np.linspace(0, 1, balance.BANDS), (0, 0.5, 1), tuning.balance)
+    balance.set_up(equaliser, angles, gains)
+    equaliser.memory = math.exp(-1 / tuning.balance_memory)
 
 
 def _configure_bass(settings: Record, sample_rate: int, doublings: float, tuning: Tuning) -> None:

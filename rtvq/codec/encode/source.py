@@ -5,6 +5,7 @@ import numpy as np
 from rtvq.codec.core.channel import CHANNEL
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.anchors import ANCHORS
+from rtvq.codec.encode.balance import BALANCE
 from rtvq.codec.encode.search.beam import PROBLEM
 from rtvq.codec.encode.shaping import SHAPER
 from rtvq.native.compile import inline
@@ -15,6 +16,7 @@ LEAN_BITS = 48  # a pair's channel that has fewer in a frame is coded as at the 
 SOURCE = record(
     shared=CHANNEL,  # what the decoder keeps too
     shaper=SHAPER,
+    balance=BALANCE,
     anchors=ANCHORS,
     problem=PROBLEM,
     weighted=(np.float32, 2 * FRAME),  # zeros, then the impulse response of W and the poles

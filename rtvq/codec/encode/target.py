@@ -117,12 +117,24 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
 
 
 @inline
+def is_drowned(settings: Record, source: Record) -> bool:
+    """Whether the last frame's error is far above the input, then and now.
+
+    The predictor is then ringing on after a sound has dropped, and a silent frame stops it at once.
+    """
+    recent = source.shaper.input
+    signal = max(_energy(load(recent, SPAN - FRAME, FRAME)), _energy(load(recent, SPAN, FRAME)))
+    return bool(_energy(load(source.shaper.error, 0, FRAME)) > settings.drowned * signal)
+
+
+@inline
 def carry_error(encoder: Record, source: Record, error: Vector) -> None:
     """Take note of a coded frame's error, for the next frame's problem."""
     shaping.remember(settings_of(encoder, source), source.shaper, error, encoder.shaping)
     source.noise = encoder.choice.cost
     noise, signal = _energy(error), _energy(load(source.shaper.input, SPAN, FRAME))
     source.failures = source.failures + 1 if noise > FAILURE * signal else 0
-    if noise > settings_of(encoder, source).lost_cause * signal:
+    tiny = np.float32(predictor.TINY)  # so that silence clears the bass too
+    if noise + tiny + tiny > settings_of(encoder, source).lost_cause * (signal + tiny):
         shaping.forget_bass(source.shaper)
     source.is_poor = noise > POOR * signal
