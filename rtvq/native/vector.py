@@ -163,6 +163,23 @@ def count_ones(code: Emitter) -> Any:
     return code.builder.lshr(summed, words.type(24))
 
 
+@primitive(_common)
+def dot_pairs(code: Emitter) -> Any:
+    """`dot_pairs(a, b)`: each int32 lane is taken as two int16, and their products are summed."""
+    builder, count = code.builder, 2 * code.result.lanes
+    left, right = (
+        builder.sext(
+            builder.bitcast(words, ir.VectorType(ir.IntType(16), count)),
+            ir.VectorType(_INT32, count),
+        )
+        for words in _operands(code)
+    )
+    products = builder.mul(left, right)
+    return builder.add(
+        *(_shuffle(code, products, products, list(range(first, count, 2))) for first in (0, 1))
+    )
+
+
 def _mask_bits(code: Emitter) -> Any:
     bits = code.builder.bitcast(code.values[0], ir.IntType(code.types[0].lanes))
     return code.builder.zext(bits, ir.IntType(64))

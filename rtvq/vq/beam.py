@@ -14,13 +14,18 @@ from rtvq.native.memory import Array
 from rtvq.native.vector import (
     LANES,
     Vector,
+    convert,
+    dot_pairs,
     fma,
     gather,
     gather_fours,
     load,
     minimum,
+    peek,
     ramp,
+    reinterpret,
     splat,
+    sqrt,
     store,
     where,
     zeros,
@@ -33,6 +38,10 @@ WIDTH = 2 * LANES
 TILE = 4
 """Codewords costed at once."""
 
+NORM = 32_000
+"""The length that a vector is given when it is rounded to int16. Dot products then fit in int32."""
+
+_ROUNDER = 1.5 * 2**23  # added to a float32, it leaves the nearest whole number in the low bits
 _INFINITY = np.float32(np.inf)
 
 
@@ -45,7 +54,10 @@ class Tables(NamedTuple):
     entries: Array  # (entries, M, 4): component, scale, cosine and sine in plane (0, m)
     tiles: Array  # (entries / TILE, M * TILE): -2 c
     energies: Array  # (entries,): |c|^2, infinite in the padding
+    pairs: Array  # (entries / TILE, M / 2 * TILE): c at the length NORM, two int16 in an int32
+    units: Array  # (entries,): from those to -2 c
     rotated: bool
+    rounded: bool  # whether `pairs` are used in place of `tiles`
 
 
 class Beam(NamedTuple):
@@ -58,6 +70,7 @@ class Beam(NamedTuple):
     costs: Array  # (K * tiles * TILE * WIDTH,)
     tile_costs: Array  # (K * tiles * WIDTH,): the least of each tile
     scaled: Array  # (M * WIDTH,): gain * residual
+    pairs: Array  # (M / 2 * WIDTH,): the residual, rounded as in `Tables`
     turns: Array  # (S, M - 1, 2, LANES)
     weights: Array  # (M, WIDTH)
     errors: Array  # (TILE, M, LANES): vectors on their way through a rotation
@@ -112,6 +125,43 @@ def _plain_costs(tables: Tables, beam: Beam, stage: int, survivor: int) -> None:
             a, b = fma(scaled, codewords[0], a), fma(scaled, codewords[1], b)
             c, d = fma(scaled, codewords[2], c), fma(scaled, codewords[3], d)
         _record(beam, survivor * count + tile, a, b, c, d, 0)
+
+
+@inline
+def _rounded_costs(tables: Tables, beam: Beam, stage: int, survivor: int) -> None:
+    """`_plain_costs` with dot products in int16, of which processors do twice as many."""
+    side, dimension = stage & 1, tables.centre.size
+    gain, energy = load(beam.gains, (side, survivor, 0), WIDTH), zeros(WIDTH)
+    for axis in range(dimension):
+        residual = load(beam.residuals, (side, survivor, axis, 0), WIDTH)
+        energy += residual * residual
+    unit, pairs = sqrt(energy + 2.0**-120) * (1 / NORM), (dimension + 1) >> 1
+    for pair in range(pairs):
+        low = load(beam.residuals, (side, survivor, 2 * pair, 0), WIDTH)
+        high = load(beam.residuals, (side, survivor, min(2 * pair + 1, dimension - 1), 0), WIDTH)
+        low_bits = reinterpret(fma(low, 1 / unit, _ROUNDER), np.int32) & 0xFFFF
+        high_bits = reinterpret(fma(high, 1 / unit, _ROUNDER), np.int32) << 16
+        store(beam.pairs, pair * WIDTH, low_bits | high_bits)
+    count, first = _tile_count(tables, stage), tables.starts[stage] // TILE
+    for tile in range(first, first + count):
+        a = b = c = d = splat(np.int32(0), WIDTH)
+        for pair in range(pairs):
+            rounded, at = load(beam.pairs, pair * WIDTH, WIDTH), pair * TILE
+            a += dot_pairs(rounded, peek(tables.pairs, (tile, at)))
+            b += dot_pairs(rounded, peek(tables.pairs, (tile, at + 1)))
+            c += dot_pairs(rounded, peek(tables.pairs, (tile, at + 2)))
+            d += dot_pairs(rounded, peek(tables.pairs, (tile, at + 3)))
+        terms, at = (energy, gain * unit, gain * gain), tile * TILE
+        a_cost, b_cost = _cost(tables, at, a, terms), _cost(tables, at + 1, b, terms)
+        c_cost, d_cost = _cost(tables, at + 2, c, terms), _cost(tables, at + 3, d, terms)
+        _record(beam, survivor * count + tile - first, a_cost, b_cost, c_cost, d_cost, 0)
+
+
+@inline
+def _cost(tables: Tables, entry: int, dots: Vector, terms: tuple[Vector, ...]) -> Vector:
+    energy, unit, power = terms
+    cross = convert(dots, np.float32) * peek(tables.units, entry)
+    return fma(cross, unit, fma(power, peek(tables.energies, entry), energy))
 
 
 @inline
@@ -255,11 +305,13 @@ def beam_search(
         survivors, lanes = 1, min(WIDTH, count - start)
         for stage in range(stages):
             for survivor in range(survivors):
-                if weights is None:
-                    _plain_costs(tables, beam, stage, survivor)
-                else:
+                if weights is not None:
                     for lane in range(0, WIDTH, LANES):
                         _weighted_costs(tables, beam, stage, survivor, lane)
+                elif tables.rounded:
+                    _rounded_costs(tables, beam, stage, survivor)
+                else:
+                    _plain_costs(tables, beam, stage, survivor)
             last, tiles = stage == stages - 1, _tile_count(tables, stage)
             kept = results if last else min(beam.gains.shape[1], survivors * tables.sizes[stage])
             for rank in range(kept):

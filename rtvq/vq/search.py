@@ -8,11 +8,14 @@ import numpy as np
 from rtvq.errors import RtvqError
 from rtvq.native.memory import Array, allocate, record
 from rtvq.native.vector import LANES
-from rtvq.vq.beam import TILE, WIDTH, Beam, Tables, beam_search
+from rtvq.vq.beam import NORM, TILE, WIDTH, Beam, Tables, beam_search
 from rtvq.vq.stages import Floats, Integers, Stage
 
 MAX_CANDIDATES = 1 << 20
 """Survivors times entries in one stage. Each candidate takes 80 bytes."""
+
+ROUNDED_FROM = 32
+"""Dimensions. With so many, a stage gains a few dB, so 16 bits are ample to rank its entries."""
 
 
 class Search:
@@ -62,6 +65,7 @@ class Search:
             costs=(np.float32, (tiles * TILE * WIDTH,)),
             tile_costs=(np.float32, (tiles * WIDTH,)),
             scaled=(np.float32, (dimension * WIDTH,)),
+            pairs=(np.int32, (dimension * WIDTH,)),
             turns=(np.float32, (stages, dimension - 1, 2, LANES)),
             weights=(np.float32, (dimension, WIDTH)),
             errors=(np.float32, (TILE, dimension, LANES)),
@@ -83,7 +87,15 @@ def _tables(stages: Sequence[Stage]) -> Tables:
         entries[own, :, 0], entries[own, :, 1] = codebook, stage.scales[:, None]
         entries[own, 1:, 2:] = stage.turns
         energies[own] = np.square(codebook).sum(axis=1)
-    by_tile = -2 * entries[..., 0].reshape(-1, TILE, len(centre)).swapaxes(1, 2)
-    tiles = np.ascontiguousarray(by_tile).reshape(len(by_tile), -1)
+    codewords, units = entries[..., 0], np.linalg.norm(entries[..., 0], axis=1) / NORM
+    whole = np.rint(codewords / np.maximum(units, 2.0**-120)[:, None]).astype(np.int16)
+    pairs = np.pad(whole, ((0, 0), (0, len(centre) & 1))).view(np.int32)
     rotated = any(stage.rotates for stage in stages[:-1])
-    return Tables(centre, starts, sizes, entries, tiles, energies, rotated)
+    rounded = len(centre) >= ROUNDED_FROM and len(stages) > 1
+    by_tile = _by_tile(-2 * codewords), energies, _by_tile(pairs), -2 * units
+    return Tables(centre, starts, sizes, entries, *by_tile, rotated, rounded)
+
+
+def _by_tile(rows: Array) -> Array:
+    tiles = rows.reshape(-1, TILE, rows.shape[1]).swapaxes(1, 2)
+    return np.ascontiguousarray(tiles).reshape(len(tiles), -1)

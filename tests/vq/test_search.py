@@ -49,6 +49,23 @@ def test_fewer_survivors_equal_a_plain_beam_search(survivors, kind):
         assert np.array_equal(path, plain_beam(stages, vectors[n], own, survivors))
 
 
+@pytest.mark.parametrize("scale", [1e-10, 1, 1e10])
+@pytest.mark.parametrize("dimension", [32, 77, 1_024])
+def test_rounding_to_16_bits_costs_under_a_ten_thousandth(dimension, scale):
+    rng = np.random.default_rng(2)
+    books = [scale * rng.normal(size=(size, dimension)) for size in (9, 30)]
+    books[1][1] *= 1_000  # each entry has its own unit
+    books[1][0] = 0
+    vectors, words = (
+        scale * rng.normal(size=(50, dimension)),
+        np.vstack(books[0][:, None] + books[1]),
+    )
+    quantiser = SRMVQ([plain_stage(book) for book in books])
+    found = quantiser.decode(quantiser.encode(vectors, survivors=9))
+    least = model.distortions(vectors - words[:, None]).min(axis=0)
+    assert (model.distortions(vectors - found) < 1.0001 * least).all()
+
+
 def test_a_large_offset_costs_no_accuracy():
     rng = np.random.default_rng(1)
     codebook, vectors = (np.float32(1e4 + rng.normal(size=(count, 4))) for count in (32, 200))
