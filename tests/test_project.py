@@ -25,6 +25,7 @@ LAYERS = [
     *("codec/core", "codec/decode", "codec/encode/search", "codec/encode", "codec"),
     *("files", "filters", "analysis", "training"),
     *("stream/drivers", "stream/stages", "stream", "net", "link", "measure"),
+    *("export", "freezing"),
     *("cli", "cli/commands"),
 ]
 APART = {"net": {"stream/drivers"}}

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike, NDArray
 
 import rtvq
 from rtvq.link.tracks import Tracks
-from rtvq.native.compile import callback, inline, kernel
+from rtvq.native.compile import c_function, inline, kernel
 from rtvq.native.foreign import call_at, copy_bytes, pointer
 from rtvq.native.memory import Record, address_of, allocate, array_at, record, record_at
 from rtvq.net.guest import Guest
@@ -92,6 +91,7 @@ def _travel(path: Record, now: float, size: int, other: int, reorders: bool) -> 
     return float(path.latest[other])
 
 
+@c_function()
 def _send(handle: int, data: int, size: int, _flags: int, address: int, _size: int) -> int:
     port = record_at(handle, _PORT)
     network, target = record_at(port.network, _NETWORK), array_at(address, 1, np.uint8)[0] % _PORTS
@@ -116,6 +116,7 @@ def _send(handle: int, data: int, size: int, _flags: int, address: int, _size: i
     return size
 
 
+@c_function()
 def _receive(handle: int, data: int, room: int, _flags: int, address: int, size_at: int) -> int:
     port = record_at(handle, _PORT)
     if port.packet < 0:
@@ -126,6 +127,7 @@ def _receive(handle: int, data: int, room: int, _flags: int, address: int, size_
     return int(min(packet.length, room))
 
 
+@c_function()
 def _deliver(address: int) -> int:
     """Hand over each packet that is due, with the clock set back to its time."""
     network = record_at(address, _NETWORK)
@@ -163,8 +165,7 @@ class Port:
         )
         self.address = bytes([number])
         self.handle = address_of(world.network.ports[number:])
-        signature = types.intc(*[types.intp] * 6)
-        self.send, self.receive = (callback(f, signature).address for f in (_send, _receive))
+        self.send, self.receive = _send.address, _receive.address
         self.poll = 0
         self.impair()
 
@@ -183,8 +184,7 @@ class Port:
     def inject(self, data: bytes, address: bytes) -> None:
         """Send any bytes."""
         payload, target = np.frombuffer(data + b"\0", np.uint8), np.frombuffer(address, np.uint8)
-        function = callback(_send, types.intc(*[types.intp] * 6)).ctypes
-        function(self.handle, address_of(payload), len(data), 0, address_of(target), 1)
+        _send(self.handle, address_of(payload), len(data), 0, address_of(target), 1)
 
 
 class End:
@@ -207,8 +207,7 @@ class World:
     def __init__(self) -> None:
         self._simulation, self.network = Simulation(), allocate(_NETWORK)
         self.network.time, self.network.heap = self._simulation.clock, np.arange(_IN_FLIGHT)
-        hook = callback(_deliver, types.intc(types.intp)).address
-        self._simulation.hook(hook, address_of(self.network))
+        self._simulation.hook(_deliver.address, address_of(self.network))
         self.ends: list[End] = []
         self._ports: list[Port] = []
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from rtvq import Decoder, Format, Preset
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.effort import Effort
-from rtvq.codec.encode.loop import encode_frames
+from rtvq.codec.encode.loop import encode
 from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.state import new_encoder
 from rtvq.native.memory import address_of
@@ -80,7 +80,8 @@ def score(
     fmt = Format.with_frame_bytes(48_000, pcm.shape[1], size * pcm.shape[1], preset)
     encoder = new_encoder(fmt, effort, Tuning(*(numbers[name] for name in Tuning._fields)))
     frames = np.empty((len(pcm) // FRAME, fmt.frame_bytes), np.uint8)
-    encode_frames(address_of(encoder), len(frames), pcm.ravel(), frames.ravel())
+    samples = np.ascontiguousarray(pcm, np.float32)
+    encode(address_of(encoder), len(frames), address_of(samples), address_of(frames))
     decoded = Decoder(fmt).decode(frames)
     result = _log_distance(pcm, decoded) - SNR_WEIGHT * snr(pcm, decoded)
     if lost is not None:

@@ -6,10 +6,12 @@
 import math
 
 import numpy as np
+from numba import from_dtype, types
 
-from rtvq.native.compile import entry, inline, kernel
+from rtvq.native.compile import inline, kernel, typed_entry
 from rtvq.native.memory import Array, Record, record
 
+_ROW, _MATRIX = types.float64[::1], types.float64[:, ::1]
 _TINY = 1e-100
 _LEAST_SCALE = 1e-12  # of the regressors' size: a perfect prediction would weigh infinitely
 
@@ -49,7 +51,7 @@ def _error(samples: Array, n: int, coefficients: Array, past: Array) -> tuple[fl
     return samples[n + order] - _dot(coefficients, past, order), size
 
 
-@entry
+@typed_entry(_ROW, _ROW, _ROW, types.float64, types.boolean, _ROW)
 def descend(
     samples: Array, coefficients: Array, past: Array, step: float, normalised: bool, errors: Array
 ) -> None:
@@ -103,7 +105,7 @@ def _solve(factor: Array, vector: Array) -> float:
     return leverage
 
 
-@entry
+@typed_entry(_ROW, _ROW, _ROW, from_dtype(NEWTON), _MATRIX, _MATRIX, _ROW)
 def newton(
     samples: Array,
     coefficients: Array,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import FRAME
@@ -11,7 +12,7 @@ from rtvq.codec.core.pcm import cleaned
 from rtvq.codec.decode.loop import DECODER, decode_frames, latest_excitation
 from rtvq.codec.encoder import Encoder
 from rtvq.codec.state import new_decoder
-from rtvq.native.compile import entry
+from rtvq.native.compile import reads, typed_entry
 from rtvq.native.memory import Array, address_of, record_at
 from rtvq.native.vector import store
 
@@ -40,7 +41,7 @@ def trace(blocks: Iterable[NDArray[np.float32]], encoder: Encoder) -> Iterator[P
         yield Piece(signal, excitation.T[: len(pcm)] + noise, noise)
 
 
-@entry
+@typed_entry(types.intp, reads(types.uint8), types.float32[::1], types.float32[:, ::1])
 def _decode(address: int, payload: Array, pcm: Array, excitation: Array) -> None:
     """`excitation` gets a row for each channel."""
     channels, size = len(excitation), record_at(address, DECODER).frame_bytes

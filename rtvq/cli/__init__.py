@@ -27,6 +27,8 @@ COMMANDS = (
     "latency",
     "train",
     "analyze",
+    "compile",
+    "export",
 )
 
 

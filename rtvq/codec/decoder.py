@@ -4,7 +4,8 @@ import operator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy import empty, float32, frombuffer, uint8
+from numba import types
+from numpy import empty, float32
 from numpy.typing import DTypeLike, NDArray
 
 from rtvq.codec import snapshot
@@ -15,10 +16,17 @@ from rtvq.codec.format import Format
 from rtvq.codec.samples import Bytes, as_bytes, as_type, check_output_type
 from rtvq.codec.state import new_decoder
 from rtvq.errors import RtvqError
-from rtvq.native.compile import direct
+from rtvq.native.compile import direct, typed_entry
+from rtvq.native.memory import Array
 
 Payload: TypeAlias = Bytes | NDArray[np.uint8]
 Output: TypeAlias = NDArray[Any] | None
+_FLOAT32 = np.dtype(float32)
+
+
+@typed_entry(types.intp, types.intp, types.Bytes(types.uint8, 1, "C"), types.float32[:, ::1])
+def _decode(address: int, frames: int, payload: Array, pcm: Array) -> None:
+    decode_frames(address, frames, payload, pcm)
 
 
 class Decoder(Coder):
@@ -29,7 +37,7 @@ class Decoder(Coder):
 
     def __init__(self, fmt: Format) -> None:
         super().__init__(fmt)
-        self._run = direct(decode_frames)
+        self._run = direct(_decode)
 
     def _start(self) -> None:
         self._own(new_decoder(self._format))
@@ -56,8 +64,8 @@ class Decoder(Coder):
                 )
             if dtype is not None or out is not None:
                 return self._as_asked(frames, data, dtype, out)
-            pcm = empty((frames * FRAME, fmt.channels), float32)
-            self._run(self._address, frames, frombuffer(data, uint8), pcm.ravel())
+            pcm = empty((frames * FRAME, fmt.channels), _FLOAT32)
+            self._run(self._address, frames, data, pcm)
         return pcm
 
     def conceal(
@@ -78,7 +86,7 @@ class Decoder(Coder):
             kind = _check_out(out, shape, None if dtype is None else kind)
         is_direct = out is not None and kind == float32 and out.flags.carray
         pcm = out.reshape(shape) if out is not None and is_direct else empty(shape, float32)
-        self._run(self._address, frames, frombuffer(data, uint8), pcm.ravel())
+        self._run(self._address, frames, data, pcm)
         if out is None:
             return as_type(pcm, kind)
         if not is_direct:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import types
 from numpy import empty, ndarray, uint8
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
@@ -14,12 +15,18 @@ from rtvq.codec.encode.effort import Effort
 from rtvq.codec.encode.loop import encode_frames
 from rtvq.codec.format import Format
 from rtvq.codec.samples import Bytes, as_floats, check_samples, unpack
-from rtvq.codec.state import new_encoder, set_effort, set_rate
+from rtvq.codec.state import new_encoder, set_work
 from rtvq.errors import RtvqError
-from rtvq.native.compile import direct
+from rtvq.native.compile import direct, reads, typed_entry
+from rtvq.native.memory import Array
 
 _BLOCK = 1 << 16  # samples converted at a time, so that the copy stays small and in cache
-_FLOAT32 = np.dtype(np.float32)
+_FLOAT32, _BYTE = np.dtype(np.float32), np.dtype(uint8)
+
+
+@typed_entry(types.intp, types.intp, reads(types.float32), types.uint8[::1])
+def _encode(address: int, frames: int, pcm: Array, payload: Array) -> None:
+    encode_frames(address, frames, pcm, payload)
 
 
 class Encoder(Coder):
@@ -31,14 +38,14 @@ class Encoder(Coder):
     def __init__(self, fmt: Format, effort: Effort = "default") -> None:
         self._effort = effort
         super().__init__(fmt)
-        self._run, self._row = direct(encode_frames), (fmt.channels,)
+        self._run, self._row = direct(_encode), (fmt.channels,)
 
     def _start(self) -> None:
         self._own(new_encoder(self._format, self._effort))
         self._waiting: NDArray[np.float32] | None = None  # interleaved, and less than a frame
 
     def _follow_rate(self) -> None:
-        set_rate(self._state, self._format, self._effort)
+        set_work(self._state, self._format, self._effort)
 
     @property
     def effort(self) -> Effort:
@@ -48,7 +55,7 @@ class Encoder(Coder):
     @effort.setter
     def effort(self, effort: Effort) -> None:
         with self._lock:
-            set_effort(self._state, self._format, effort)
+            set_work(self._state, self._format, effort)
             self._effort = effort
 
     @property
@@ -94,7 +101,7 @@ class Encoder(Coder):
             floats = np.concatenate([self._waiting, floats])
         fmt = self._format
         frames, extra = divmod(len(floats), FRAME * fmt.channels)
-        payload = empty(frames * fmt.frame_bytes, uint8)
+        payload = empty(frames * fmt.frame_bytes, _BYTE)
         self._run(self._address, frames, floats, payload)
         self._waiting = floats[-extra:].copy() if extra else None
         return payload.tobytes()

@@ -91,10 +91,7 @@ class Preset(Mapping[str, NDArray[Any]]):
     @functools.cache
     def default() -> "Preset":
         """The preset that ships with rtvq."""
-        package = Path(__file__).parent.parent
-        installed = package / "presets"
-        folder = installed if installed.is_dir() else package.parent / "presets"
-        return Preset.load(folder / "default.npz")
+        return Preset.load(shipped_path())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Preset":
@@ -160,6 +157,12 @@ class Preset(Mapping[str, NDArray[Any]]):
         """A copy with other quantisers at some depths."""
         depths = range(layout.MAX_DEPTH + 1)
         return Preset({**self, **stage_tables([changes.get(d) or self.stages(d) for d in depths])})
+
+
+def shipped_path() -> Path:
+    """It is in the package once that is installed, and beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return (package if (package / "presets").is_dir() else package.parent) / "presets/default.npz"
 
 
 _STAGE_TABLES = ("codebooks", "scales", "turns")

@@ -23,7 +23,7 @@ from rtvq.codec.encode import anchors, target
 from rtvq.errors import RtvqError
 from rtvq.native.memory import Record
 
-_STREAM = ("sources", "pairs", "outputs", "guesses")  # the rest is tables, settings and scratch
+_STREAM = ("sources", "outputs")  # the rest is addresses, settings and scratch
 _ANY = range(-(2**63), 2**63)
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -45,9 +45,9 @@ _WHOLE_NUMBERS = {
     "history.now": range(0, concealment.MEMORY, FRAME),
     "limiter.healing": range(limiter.HEALING + 1),
     "limiter.stale": range(limiter.EXPIRED + 2),
-    "guesses.order": range(concealment.LENGTH + 1),
-    "guesses.gap": range(limiter.EXPIRED + 1),
-    "guesses.blending": range(concealment.BLEND + 1),
+    "guess.order": range(concealment.LENGTH + 1),
+    "guess.gap": range(limiter.EXPIRED + 1),
+    "guess.blending": range(concealment.BLEND + 1),
     "anchors.countdown": range(-(2**31), anchors.PERIOD + 1),
     "anchors.sent": range(4),
     "anchors.windows": range(TOP_GAIN + 1),
@@ -100,7 +100,7 @@ def restoring(coder: object) -> Iterator[None]:
 
 
 def _fields(state: Record) -> Iterator[tuple[str, NDArray[Any]]]:
-    """A view of each plain field of the channels in use, named with the record that holds it."""
+    """A view of each plain field of the channels, named with the record that holds it."""
 
     def inside(holder: str, records: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
         for name in records.dtype.names or ():
@@ -111,7 +111,7 @@ def _fields(state: Record) -> Iterator[tuple[str, NDArray[Any]]]:
 
     for name in _STREAM:
         if name in state.dtype.names:
-            yield from inside(name, state[name][: state.channels])
+            yield from inside(name, state[name])
 
 
 def _is_allowed(name: str, values: NDArray[Any], kind: np.dtype[Any]) -> NDArray[np.bool_]:

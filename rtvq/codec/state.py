@@ -4,21 +4,24 @@ import functools
 
 import numpy as np
 
-from rtvq.codec.core import layout
-from rtvq.codec.core.codebook import WORKSPACE
-from rtvq.codec.core.layout import GRID, ORDER
-from rtvq.codec.core.predictor import PREDICTOR
+from rtvq.codec.core import layout, predictor
+from rtvq.codec.core.allpole import PAD
+from rtvq.codec.core.codebook import WORKSPACE, list_words
+from rtvq.codec.core.layout import GRID, ORDER, RESTARTS
 from rtvq.codec.core.tables import SCALE, TABLES
-from rtvq.codec.decode.loop import DECODER, NO_BYTES, decode_frames
-from rtvq.codec.encode.effort import EFFORTS, Effort, check_effort
-from rtvq.codec.encode.loop import ENCODER, encode_frames, list_books
-from rtvq.codec.encode.search.candidates import BOOKS, lay_out
+from rtvq.codec.decode.loop import DECODER, decode
+from rtvq.codec.encode.effort import Effort, check_effort
+from rtvq.codec.encode.loop import ENCODER, encode
+from rtvq.codec.encode.search.candidates import BOOKS, lay_out, list_transforms
 from rtvq.codec.encode.settings import configure
 from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.format import Format
 from rtvq.codec.preset import Preset
-from rtvq.native.memory import Record, address_of, allocate, copy_into, record
+from rtvq.native.compile import c_function
+from rtvq.native.memory import Record, address_of, allocate, copy_into, record, record_at, shortened
+from rtvq.native.vector import load, store
 
+_SCRATCH = record(work=WORKSPACE, predictor=predictor.PREDICTOR)
 _COPIED = (
     *("prior", "restarts", "steps", "leaks", "limits", "damping", "long_steps"),
     *("gains", "ceilings", "couplings", "envelopes", "envelope_bits"),
@@ -45,20 +48,39 @@ def tables_of(preset: Preset) -> Record:
     tables.entries[:count, :4] = preset["codebooks"]
     tables.entries[:count, 4:SCALE] = preset["turns"].reshape(count, -1)
     tables.entries[:count, SCALE] = preset["scales"]
+    scratch = allocate(_SCRATCH)
+    _list_words(address_of(tables), address_of(scratch))
     return tables
 
 
+@c_function()
+def _list_words(tables: int, scratch: int) -> int:
+    list_words(record_at(tables, TABLES), record_at(scratch, _SCRATCH).work)
+    return 0
+
+
 @functools.lru_cache(maxsize=4)
-def _books_of(preset: Preset, coverage: float) -> Record:
-    books, *scratch = (allocate(kind) for kind in (BOOKS, WORKSPACE, PREDICTOR))
+def books_of(preset: Preset) -> Record:
+    books, scratch = allocate(BOOKS), allocate(_SCRATCH)
     copy_into(books, "tables", tables_of(preset))
-    list_books(address_of(books), *map(address_of, scratch))
-    lay_out(books, coverage)
+    _list_books(address_of(books), address_of(scratch))
+    lay_out(books)
     return books
 
 
+@c_function()
+def _list_books(address: int, scratch_address: int) -> int:
+    """Fill in what BOOKS take from the decoder's own kernels."""
+    books, scratch = record_at(address, BOOKS), record_at(scratch_address, _SCRATCH)
+    list_transforms(books, scratch.work)
+    for shape in range(RESTARTS):
+        predictor.restart(books.tables, scratch.predictor, shape)
+        store(books.restart_taps, (shape, 0), load(scratch.predictor.coefficients, PAD, ORDER))
+    return 0
+
+
 @functools.lru_cache(maxsize=256)
-def _settings_of(sample_rate: int, channels: int, frame_bytes: int, effort: Effort) -> Record:
+def settings_for(sample_rate: int, channels: int, frame_bytes: int, effort: Effort) -> Record:
     settings = allocate(record(both=ENCODER["settings"]))
     configure(settings.both, sample_rate, channels, frame_bytes, effort, TUNING)
     return settings
@@ -66,38 +88,30 @@ def _settings_of(sample_rate: int, channels: int, frame_bytes: int, effort: Effo
 
 def new_encoder(fmt: Format, effort: Effort = "default", tuning: Tuning = TUNING) -> Record:
     """An encoder at the start of a stream. Its kernels are compiled when this returns."""
-    encoder = allocate(ENCODER)
+    check_effort(effort)
+    books = books_of(fmt.preset)
+    encoder = allocate(shortened(ENCODER, fmt.channels), books)
+    encoder.books, encoder.function = address_of(books), encode.address
     encoder.channels = fmt.channels
-    set_effort(encoder, fmt, effort)
+    set_work(encoder, fmt, effort)
     if tuning is not TUNING:
         configure(encoder.settings, fmt.sample_rate, fmt.channels, fmt.frame_bytes, effort, tuning)
-    encode_frames(address_of(encoder), 0, np.empty(0, np.float32), np.empty(0, np.uint8))
     return encoder
 
 
-def set_effort(encoder: Record, fmt: Format, effort: Effort) -> None:
-    """It holds from the next frame on."""
-    copy_into(encoder, "books", _books_of(fmt.preset, EFFORTS[check_effort(effort)].coverage))
-    encoder.sources["problem"]["filtered"]["depth"][: fmt.channels] = -1
-    set_rate(encoder, fmt, effort)
-
-
-def set_rate(encoder: Record, fmt: Format, effort: Effort) -> None:
-    """So does the size of `fmt`'s frames."""
-    resolved_bass = encoder.settings[0].resolves_bass
-    if encoder.frame_bytes != fmt.frame_bytes:  # as at an attack, the noise is shaped anew at once
-        encoder.sources["shaper"]["energy"][: fmt.channels] = 0
-    encoder.frame_bytes = fmt.frame_bytes
-    settings = _settings_of(fmt.sample_rate, fmt.channels, fmt.frame_bytes, effort)
+def set_work(encoder: Record, fmt: Format, effort: Effort) -> None:
+    """The effort, and the size of `fmt`'s frames, hold from the next frame on."""
+    settings = settings_for(fmt.sample_rate, fmt.channels, fmt.frame_bytes, check_effort(effort))
     copy_into(encoder, "settings", settings)
-    if resolved_bass and not encoder.settings[0].resolves_bass:  # or old errors would ring later
-        encoder.sources["shaper"]["bass"]["past"][: fmt.channels] = 0
+    encoder.frame_bytes, encoder.is_ready = fmt.frame_bytes, False
+    encode(address_of(encoder), 0, 0, 0)
 
 
 def new_decoder(fmt: Format) -> Record:
     """A decoder at the start of a stream. Its kernels are compiled when this returns."""
-    decoder = allocate(DECODER)
-    copy_into(decoder, "tables", tables_of(fmt.preset))
+    tables = tables_of(fmt.preset)
+    decoder = allocate(shortened(DECODER, fmt.channels), tables)
+    decoder.tables, decoder.function = address_of(tables), decode.address
     decoder.channels, decoder.frame_bytes = fmt.channels, fmt.frame_bytes
-    decode_frames(address_of(decoder), 0, NO_BYTES, np.empty(0, np.float32))
+    decode(address_of(decoder), 0, 0, 0)
     return decoder

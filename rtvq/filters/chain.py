@@ -16,7 +16,7 @@ from rtvq.errors import RtvqError
 from rtvq.filters import dynamics, equaliser, user
 from rtvq.filters.base import EQUALISER, USER, Filter
 from rtvq.filters.text import parse
-from rtvq.native.compile import callback, direct, entry, inline, kernel
+from rtvq.native.compile import c_function, direct, inline, kernel, typed_entry
 from rtvq.native.foreign import call_at, copy_bytes, pointer
 from rtvq.native.memory import (
     Array,
@@ -57,6 +57,7 @@ def run(chain: int, samples: int, count: int) -> int:
     return int(call_at(record_at(chain, CHAIN).function, chain, samples, count))
 
 
+@c_function()
 def _process(address: int, pcm: int, samples: int) -> int:
     chain = record_at(address, CHAIN)
     channels, faults, scratch = chain.channels, chain.faults, pointer(chain.interleaved, 0)
@@ -103,12 +104,17 @@ def _run_users(chain: Record, index: int, count: int) -> None:
             store(chain.frames, (channel, 0), zeros(FRAME))
 
 
-@entry
 def _filter_in_place(address: int, pcm: Array) -> int:
     """It returns -1 for the wrong number of channels."""
     if pcm.size != len(pcm) * record_at(address, CHAIN).channels:
         return -1
     return run(address, pcm.ctypes.data, len(pcm))
+
+
+_BY_AXES = {
+    axes: typed_entry(types.intp, types.Array(types.float32, axes, "C"))(_filter_in_place)
+    for axes in (1, 2)
+}
 
 
 class Chain:
@@ -122,12 +128,9 @@ class Chain:
         state.length, state.channels = len(self.filters), self.channels
         state.kernels[: state.length] = [each.kernel for each in self.filters]
         state.states[: state.length] = [address_of(running.state) for running in self._running]
-        state.function = callback(_process, types.intc(*[types.intp] * 3)).address
+        state.function = _process.address
         self.address = address_of(state)
-        self._calls = {
-            rank: direct(_filter_in_place, types.intp, types.Array(types.float32, rank, "C"))
-            for rank in (1, 2)
-        }
+        self._calls = {axes: direct(call) for axes, call in _BY_AXES.items()}
 
     @property
     def cleaned_samples(self) -> int:

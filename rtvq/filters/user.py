@@ -13,11 +13,12 @@ from numba import types
 
 from rtvq.errors import RtvqError
 from rtvq.filters.base import GLIDE, USER, Filter
-from rtvq.native import internals
 from rtvq.native.atomics import load_acquire
 from rtvq.native.compile import inline
 from rtvq.native.foreign import call_at, pointer
 from rtvq.native.memory import Record, array_at, record, record_at
+from rtvq.native.pipeline import checked_function
+from rtvq.native.primitives import Emitter, primitive
 
 MOST_NUMBERS = 64  # fields that are single floats
 _RETURNS = "it must change the frame in place, and return nothing"
@@ -132,7 +133,7 @@ def _compile(function: Any, own: np.dtype[Any]) -> tuple[Any, int]:
         if function.__code__.co_argcount != 2:
             raise numba.TypingError("it must take two arguments, the frame and the state")
         signature = types.voidptr, types.intp, types.intp, types.intp
-        return internals.checked_function(function, wrap, signature)
+        return checked_function(function, wrap, signature)
     except Exception as error:  # Numba's passes raise many kinds
         raise RtvqError(f"{function.__name__} cannot be compiled: {_cause(error)}") from error
 
@@ -143,8 +144,8 @@ def _only_none(kind: Any) -> Any:
     return types.none
 
 
-@internals.primitive(_only_none)
-def _no_result(code: internals.Emitter) -> None:
+@primitive(_only_none)
+def _no_result(code: Emitter) -> None:
     """A filter that returned its output would leave the sound as it was, unnoticed."""
 
 

@@ -23,7 +23,7 @@ from rtvq.stream.drivers.portaudio import choose_rate, find_route, is_in_use
 from rtvq.stream.loop import Loop
 from rtvq.stream.plan import Plan
 from rtvq.stream.stages import guard
-from rtvq.stream.stages.peer import supplier_address
+from rtvq.stream.stages.peer import supply
 from rtvq.stream.station import Station, count_inputs, plan_outputs, plan_sending
 
 DEFAULT_NAME = "player"
@@ -102,7 +102,7 @@ class Link(Station, Networked):
             self._name,
             Band(loop if listens else None, buffer, self._tracks.add if self._tracks else None),
         )
-        supplier_address()  # compiles now, and not when the first player comes
+        supply.unit.load()  # compiles now, and not when the first player comes
 
     @property
     def name(self) -> str:

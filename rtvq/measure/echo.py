@@ -17,7 +17,7 @@ from rtvq.stream.drivers.devices import check_period
 from rtvq.stream.drivers.files import drive
 from rtvq.stream.loop import Loop
 from rtvq.stream.plan import Plan, Sending
-from rtvq.stream.stages.peer import supplier_address
+from rtvq.stream.stages.peer import supply
 
 SETTLING = 2.0  # seconds in which the buffer finds its length
 _PATIENCE = 5.0  # seconds to wait for the host
@@ -44,7 +44,7 @@ def measure_echo(
     noise, reach = bursts(repeats), BURST + round(LONGEST * rate)
     sound = np.concatenate([np.zeros(round(SETTLING * rate)), *noise, np.zeros(reach + period)])
     blocks = np.tile(sound[: len(sound) // period * period, None], fmt.channels).astype(np.float32)
-    supplier_address()  # these two compile now, and not against the clock
+    supply.unit.load()  # these two compile now, and not against the clock
     drive(loop, blocks[:0], period)
     with contextlib.closing(end):
         end.start()

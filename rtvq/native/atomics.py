@@ -6,9 +6,9 @@ A shared word is a record field of the type `ATOMIC`, and so has a cache line to
 import numpy as np
 from numba import types
 
-from rtvq.native.compile import entry
-from rtvq.native.internals import Emitter, primitive
+from rtvq.native.compile import typed_entry
 from rtvq.native.memory import Array
+from rtvq.native.primitives import Emitter, primitive
 
 ATOMIC = (np.int64, 1)
 
@@ -26,7 +26,7 @@ def store_release(code: Emitter) -> None:
     code.builder.store_atomic(value, code.element_pointer(types.int64), "release", 8)
 
 
-@entry
+@typed_entry(types.int64[::1], types.intp, types.int64)
 def publish(words: Array, index: int, value: int) -> None:
     """`store_release`, for Python: a kernel that sees the value sees all that was set up before."""
     store_release(words, index, value)

@@ -1,97 +1,140 @@
-"""The decorators that turn Python into machine code, and the cache that keeps it between runs.
+"""The decorators that turn Python into machine code.
 
 Nothing compiles at import. Compiled code cannot allocate, never raises and checks no bounds, so
 whatever calls it validates first.
 """
 
+import ctypes
 import functools
-import hashlib
-import logging
-import re
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
+import numba
 from numba import types
+from numba.core.ccallback import CFunc  # private: `numba.cfunc` compiles before it can have a cache
+from numba.core.compiler_lock import global_compiler_lock
 
-from rtvq.native import internals
+from rtvq.native.cache import Cache
+from rtvq.native.pipeline import REAL_TIME, Pipeline, link_only
+from rtvq.native.primitives import Emitter, primitive
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parent.parent
-_IMPORT = re.compile(r"^(?:from|import) (rtvq\b|\.+)([\w.]*)(?: import (\([^)]*\)|.*))?", re.M)
+
+class Unit(NamedTuple):
+    """What is compiled, and cached, in one piece."""
+
+    function: Callable[..., Any]
+    argument_types: tuple[Any, ...]
+    load: Callable[[], Any]  # from the cache, or by compiling
+
+    @property
+    def is_cached(self) -> bool:
+        return Cache(self.function).find(self.argument_types) is not None
+
+
+UNITS: dict[str, list[Unit]] = {}
+"""By module: each `typed_entry` and `c_function` that has been imported."""
 
 
 def kernel(function: Function) -> Function:
     """A function that only compiled code calls."""
-    return cast(Function, internals.link_only(function, inline=False))
+    return cast(Function, link_only(function, inline=False))
 
 
 def inline(function: Function) -> Function:
     """A `kernel` that is always merged into its caller, as one that passes vectors should be."""
-    return cast(Function, internals.link_only(function, inline=True))
+    return cast(Function, link_only(function, inline=True))
 
 
 def entry(function: Function) -> Function:
-    """A function that Python calls too. It is cached on disk, and it releases the GIL."""
-    return cast(Function, internals.cached_function(function, _stamp(function), _announce))
+    """A function that Python calls. It is cached on disk, and it releases the GIL."""
+    options = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
+    dispatcher = numba.njit(**options, **REAL_TIME)(function)
+    dispatcher._cache = Cache(function)
+    return cast(Function, dispatcher)
 
 
 def typed_entry(*argument_types: Any) -> Callable[[Function], Function]:
-    """An `entry` that is compiled once, for these Numba types, whoever calls it first."""
+    """An `entry` for just these Numba types, which `rtvq compile` can therefore make in advance."""
 
     def decorate(function: Function) -> Function:
-        return cast(Function, internals.fix_types(entry(function), argument_types))
+        dispatcher: Any = entry(function)
+        compile_for = dispatcher.compile
+
+        def compile_once(_: Any = None) -> Any:
+            with global_compiler_lock:  # another thread may have come first
+                if not dispatcher.overloads:
+                    compile_for(argument_types)
+                    dispatcher.disable_compile()
+                return dispatcher.overloads[argument_types].entry_point
+
+        dispatcher.compile = compile_once
+        _register(Unit(function, argument_types, compile_once))
+        return cast(Function, dispatcher)
 
     return decorate
 
 
-def direct(function: Any, *argument_types: Any) -> Callable[..., Any]:
-    """An `entry`, compiled now, less Numba's look at the arguments' types, which is slow.
+def direct(function: Any) -> Callable[..., Any]:
+    """A `typed_entry`, compiled now, less Numba's look at the arguments' types, which is slow.
 
-    A `typed_entry` knows its types. The caller must give just those, in C order and aligned.
+    The caller must give just those types, in C order and aligned.
     """
-    return cast(Callable[..., Any], function.compile(argument_types))
+    return cast(Callable[..., Any], function.compile())
 
 
-@functools.cache
-def callback(function: Callable[..., Any], signature: Any) -> Any:
-    """Compile or load a plain function as a C function pointer: a Numba `cfunc`."""
-    return internals.cached_cfunc(function, signature, _stamp(function), _announce)
+def reads(kind: Any, axes: int = 1) -> Any:
+    """The type of an array in C order that an entry only reads, and so may be read-only."""
+    return types.Array(kind, axes, "C", readonly=True)
 
 
-@internals.primitive(lambda: types.none)
-def unroll(code: internals.Emitter) -> None:
+class CFunction:
+    """It gives an `int`. Kernels reach it through `call_at`, so it is compiled apart from them."""
+
+    def __init__(self, function: Callable[..., int], argument_types: tuple[Any, ...]) -> None:
+        self.unit = Unit(function, argument_types, lambda: self.address)
+        self._compiled: Any = None
+        _register(self.unit)
+
+    @property
+    def address(self) -> int:
+        """The first use compiles or loads it."""
+        if self._compiled is None:
+            self._compile()
+        return int(self._compiled.address)
+
+    def _compile(self) -> None:
+        with global_compiler_lock:
+            if self._compiled is None:
+                signature = self.unit.argument_types, types.intc
+                compiled = CFunc(self.unit.function, signature, {}, REAL_TIME, Pipeline)
+                compiled._cache = Cache(self.unit.function)
+                compiled.compile()
+                self._compiled = compiled
+
+    def __call__(self, *words: int) -> int:
+        """From Python, without the GIL."""
+        return int(self._by_ctypes(*words))
+
+    @functools.cached_property
+    def _by_ctypes(self) -> Any:
+        words = [ctypes.c_ssize_t] * len(self.unit.argument_types)
+        return ctypes.CFUNCTYPE(ctypes.c_int, *words)(self.address)
+
+
+def c_function(*argument_types: Any) -> Callable[[Callable[..., int]], CFunction]:
+    """Make a `CFunction`. With no types, all of its arguments are addresses or `intp`."""
+    return lambda function: CFunction(
+        function, argument_types or (types.intp,) * function.__code__.co_argcount
+    )
+
+
+def _register(unit: Unit) -> None:
+    UNITS.setdefault(unit.function.__module__, []).append(unit)
+
+
+@primitive(lambda: types.none)
+def unroll(code: Emitter) -> None:
     """`unroll()`, as the last statement of a loop of constant length, writes the loop out."""
     code.mark_next_jump("llvm.loop.unroll.full")
-
-
-@functools.cache
-def _announce() -> None:
-    logging.getLogger("rtvq").warning("rtvq: compiling for this processor; later runs skip this")
-
-
-def _stamp(function: Callable[..., Any]) -> Callable[[], str]:
-    return functools.partial(source_digest, Path(function.__code__.co_filename))
-
-
-@functools.cache
-def source_digest(module: Path) -> str:
-    """A digest of a module and of all that it imports from rtvq, however indirectly.
-
-    Numba's own stamp covers one file, and so misses an edit to a kernel in another.
-    """
-    sources: dict[Path, str] = {}
-    waiting = [module]
-    while waiting:
-        path = waiting.pop()
-        if path in sources or not path.is_file():
-            continue
-        sources[path] = path.read_text(encoding="utf-8")
-        for root, origin, names in _IMPORT.findall(sources[path]):
-            top = _PACKAGE if root == "rtvq" else path.parents[len(root) - 1]
-            base = top.joinpath(*origin.split("."))
-            inside = re.findall(r"\w+", names) if base.is_dir() else []
-            for found in (base, *(base / name for name in inside)):
-                waiting += [found / "__init__.py", found.with_suffix(".py")]
-    return hashlib.sha256("".join(sources.values()).encode()).hexdigest()

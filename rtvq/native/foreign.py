@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from rtvq.native.internals import Emitter, primitive
+from rtvq.native.primitives import Emitter, primitive
 
 
 @primitive(lambda *_: types.intp)
@@ -26,8 +26,9 @@ def word(code: Emitter) -> Any:
 
 @primitive(lambda *_: types.intp)
 def place_of(code: Emitter) -> Any:
-    """`place_of(record)`: its address."""
-    return code.builder.ptrtoint(code.values[0], code.llvm(types.intp))
+    """`place_of(value)`: the address of a record, or of an array's start."""
+    value = code.member("data") if isinstance(code.types[0], types.Buffer) else code.values[0]
+    return code.builder.ptrtoint(value, code.llvm(types.intp))
 
 
 @primitive(lambda *_: types.none)

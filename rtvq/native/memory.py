@@ -1,5 +1,6 @@
 """Named state for kernels: records that are allocated once, and views of memory by address."""
 
+import functools
 import mmap
 from typing import Any, TypeAlias
 
@@ -7,7 +8,7 @@ import numpy as np
 from numba import types
 
 from rtvq.errors import RtvqError
-from rtvq.native.internals import Emitter, primitive
+from rtvq.native.primitives import Emitter, primitive
 
 Record: TypeAlias = Any
 """One element of a structured array. Its fields are attributes, in kernels and in Python."""
@@ -51,16 +52,35 @@ def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype((_Fields, np.dtype(layout, align=True)))
 
 
-def allocate(kind: np.dtype[Any]) -> Record:
-    """One record of zeros, on a cache line."""
+@functools.cache
+def shortened(kind: np.dtype[Any], count: int) -> np.dtype[Any]:
+    """A record type whose last field, an array, has only so many rows.
+
+    The rest lies where it did, so kernels can take it for the longer one.
+    """
+    *others, last = kind.names or ()
+    return record(
+        **{name: kind[name] for name in others},
+        **{last: (kind[last].base, (count, *kind[last].shape[1:]))},
+    )
+
+
+class _Memory(np.ndarray[Any, Any]):
+    needs: object
+
+
+def allocate(kind: np.dtype[Any], needs: object = None) -> Record:
+    """One record of zeros, on a cache line. It keeps alive what it `needs`, by its address."""
     memory = np.zeros(kind.itemsize + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + kind.itemsize].view(kind)[0]
+    records = memory[start : start + kind.itemsize].view(kind, _Memory)
+    records.needs = needs
+    return records[0]
 
 
 def duplicate(state: Record) -> Record:
-    """A copy of a record from `allocate`. The record must hold no address."""
-    copy = allocate(state.dtype)
+    """A copy of a record from `allocate`. The record must hold no address of its own."""
+    copy = allocate(state.dtype, state.base.needs)
     copy.base.view(np.uint8)[:] = state.base.view(np.uint8)
     return copy
 

@@ -15,14 +15,14 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 
-from rtvq.native.internals import Emitter, VectorType, define_operator, primitive
+from rtvq.native.primitives import Emitter, VectorType, define_operator, primitive
 
 Vector: TypeAlias = Any
 
 LANES = 8
 """The width that loops are written for: one AVX register of float32."""
 
-_INT32 = ir.IntType(32)
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 def _shuffle(code: Emitter, first: Any, second: Any, lanes: list[int]) -> Any:
@@ -181,8 +181,14 @@ def dot_pairs(code: Emitter) -> Any:
 
 
 def _mask_bits(code: Emitter) -> Any:
-    bits = code.builder.bitcast(code.values[0], ir.IntType(code.types[0].lanes))
-    return code.builder.zext(bits, ir.IntType(64))
+    """Sixteen lanes at a time: LLVM 22 cannot always take more for WebAssembly."""
+    (mask,), builder, lanes = code.values, code.builder, code.types[0].lanes
+    bits = _INT64(0)
+    for first in range(0, lanes, 16):
+        part = _shuffle(code, mask, mask, list(range(first, min(first + 16, lanes))))
+        word = builder.zext(builder.bitcast(part, ir.IntType(part.type.count)), _INT64)
+        bits = builder.or_(bits, builder.shl(word, _INT64(first)))
+    return bits
 
 
 @primitive(lambda _: types.int64)

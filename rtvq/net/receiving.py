@@ -11,7 +11,7 @@ from numba import types
 from rtvq.codec.core.layout import FRAME
 from rtvq.native import clock, ring
 from rtvq.native.atomics import load_acquire, store_release
-from rtvq.native.compile import inline, kernel, typed_entry
+from rtvq.native.compile import c_function, inline, kernel, typed_entry
 from rtvq.native.foreign import call_at, copy_bytes, place_of, pointer, word
 from rtvq.native.memory import Array, Record, record_at
 from rtvq.net import keys
@@ -44,6 +44,7 @@ def serve(address: int, pump_address: int) -> None:
         call_at(pump_address, address)
 
 
+@c_function()
 def pump(address: int) -> int:
     """Deal with the datagrams that wait, up to PENDING of them."""
     board = record_at(address, BOARD)

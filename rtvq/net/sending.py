@@ -7,7 +7,7 @@ A copy is the frames of `lag` frames earlier. It costs less than the packet's he
 
 from rtvq.codec.core.layout import FRAME
 from rtvq.native.atomics import load_acquire, store_release
-from rtvq.native.compile import inline, kernel
+from rtvq.native.compile import c_function, inline, kernel
 from rtvq.native.foreign import copy_bytes, pointer, word
 from rtvq.native.memory import Record, record_at
 from rtvq.net.board import BOARD, HISTORY, PLACES
@@ -19,6 +19,7 @@ LAGS = ((0, 0), (0, 0), (0.0027, 0.0067))
 """Seconds, for no copy, one and two. One mends a lone loss at once, and two mend a burst."""
 
 
+@c_function()
 def transport(address: int, frame: int) -> int:
     """For `SENDER.transport`: keep a frame, or with none, send what has been kept."""
     board = record_at(address, BOARD)

@@ -14,7 +14,7 @@ from rtvq.codec.core.layout import FRAME
 from rtvq.codec.format import Format
 from rtvq.native import clock
 from rtvq.native.atomics import publish
-from rtvq.native.compile import callback, typed_entry
+from rtvq.native.compile import typed_entry
 from rtvq.native.foreign import pointer, word
 from rtvq.native.memory import address_of, allocate, record_at, touch
 from rtvq.native.ring import Ring
@@ -76,7 +76,7 @@ class Switchboard:
         self._connections: list[Connection | None] = [None] * PLACES
         self._routes: dict[int, Ring] = {}
         self._retired: list[tuple[int, int, object]] = []
-        self.pump = int(callback(receiving.pump, types.intc(types.intp)).address)
+        self.pump = receiving.pump.address
         self.take_frame = 0
         if fmt:
             self._set_up_sending(fmt)
@@ -95,8 +95,7 @@ class Switchboard:
             np.rint(np.multiply(sending.LAGS, frames)),
         )
         state.made = state.sent = state.first = secrets.randbits(27)  # as RTP asks
-        function = callback(sending.transport, types.intc(types.intp, types.intp))
-        self.take_frame = int(function.address)
+        self.take_frame = sending.transport.address
 
     def serve(self) -> None:
         """Be the network's thread, without the GIL, until `stop`."""

@@ -15,7 +15,7 @@ from rtvq.codec.core.layout import FRAME
 from rtvq.codec.core.pcm import put_frames
 from rtvq.native import clock
 from rtvq.native.atomics import ATOMIC, load_acquire, store_release
-from rtvq.native.compile import callback, inline, kernel
+from rtvq.native.compile import c_function, inline, kernel
 from rtvq.native.foreign import word
 from rtvq.native.memory import Record, array_at, record, record_at
 from rtvq.stream.drivers.driven import ULONG
@@ -42,14 +42,9 @@ LOOP = record(
 )
 
 
-def callback_address() -> int:
-    """A `PaStreamCallback` whose user data is a LOOP. The first call compiles or loads it."""
-    address = types.intp
-    signature = types.intc(address, address, ULONG, address, ULONG, address)
-    return int(callback(_process, signature).address)
-
-
-def _process(input_: int, output: int, samples: int, times: int, flags: int, state: int) -> int:
+@c_function(types.intp, types.intp, ULONG, types.intp, ULONG, types.intp)
+def process(input_: int, output: int, samples: int, times: int, flags: int, state: int) -> int:
+    """A `PaStreamCallback` whose user data is a LOOP."""
     loop, count = record_at(state, LOOP), word(samples)
     moment = loop.moment
     moment.samples, moment.count = loop.samples[0], count

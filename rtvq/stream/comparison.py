@@ -31,7 +31,7 @@ class Versions(Source):
         self._versions = state = touch(allocate(versions.VERSIONS))
         state.source, state.samples = self.address, address_of(self._sounds)
         state.length, state.fade = sounds.shape[1], round(versions.FADE * fmt.sample_rate)
-        self.state.supplier = versions.supplier_address()
+        self.state.supplier = versions.supply.address
         self.state.supplier_state = address_of(state)
         self._requests = 0
         self.settle()

@@ -11,8 +11,9 @@ from rtvq.errors import RtvqError
 from rtvq.filters import Chain
 from rtvq.native import clock
 from rtvq.native.atomics import publish
+from rtvq.native.helper import compile_apart
 from rtvq.native.memory import address_of, allocate, touch
-from rtvq.stream.callback import LOOP, callback_address
+from rtvq.stream.callback import LOOP, process
 from rtvq.stream.options import LISTENS, Listen
 from rtvq.stream.plan import Plan, Sending
 from rtvq.stream.sources import Feed, Source, Voice, amplitude, check_gain
@@ -22,6 +23,10 @@ from rtvq.stream.stages.source import CERTAIN
 
 QUEUE = 30.0  # seconds of packets that the outbox holds, at least
 MUTING = 0.005  # seconds in which the microphone fades
+
+# These two halves take about as long to compile.
+_ENCODING = ("rtvq.codec.encode.loop",)
+_PLAYING = ("rtvq.codec.decode.loop", "rtvq.codec.state", "rtvq.stream.callback")
 
 # Of the decoded sound, the encoder's input and the residual.
 _SIGNALS = {"decoded": (1, 0, 0), "original": (0, 1, 0), "residual": (0, 0, 1), "error": (-1, 1, 0)}
@@ -34,6 +39,8 @@ class Loop:
     """
 
     def __init__(self, plan: Plan, wait: Callable[[float], None] | None = None) -> None:
+        if plan.sending:
+            compile_apart(_ENCODING, _PLAYING)
         self.plan, self.sample_rate = plan, plan.sample_rate
         self.state = state = touch(allocate(LOOP))
         state.mix.channels = self.output_width = max(plan.outputs) + 1
@@ -69,7 +76,7 @@ class Loop:
         self._listen: Listen = "decoded"
         self._volume_db = self._loss = 0.0
         self._monitor = True
-        self.address, self.callback = address_of(state), callback_address()
+        self.address, self.callback = address_of(state), process.address
 
     def _build_sender(self, sending: Sending) -> None:
         fmt, sender = sending.format, self.state.sender

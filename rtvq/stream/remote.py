@@ -43,7 +43,7 @@ class Remote(Source):
         state.ratio, state.is_recording = fmt.sample_rate / sample_rate, is_recording
         state.fixed_wait = -1 if wait is None else wait * sample_rate
         jitter.set_up(state.jitter, sample_rate)
-        self.state.supplier, self.state.supplier_state = peer.supplier_address(), address_of(state)
+        self.state.supplier, self.state.supplier_state = peer.supply.address, address_of(state)
 
     def recorded(self, outputs: Sequence[int]) -> "Remote":
         """A twin that gets the same frames, and puts each where it usually arrives, with no wait.

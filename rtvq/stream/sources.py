@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.decode.loop import decode_frames
+from rtvq.codec.decode.loop import decode
 from rtvq.codec.decoder import Payload
 from rtvq.codec.format import Format
 from rtvq.codec.state import new_decoder
@@ -172,7 +172,8 @@ class Feed(Source):
         """Before anything is fed, decode frames unheard; or conceal them, if `payload` is empty."""
         assert len(payload) in (0, frames * self.format.frame_bytes)
         scratch = np.empty(frames * FRAME * self.format.channels, np.float32)
-        decode_frames(self.state.decoder, frames, np.frombuffer(payload, np.uint8), scratch)
+        data = address_of(np.frombuffer(payload, np.uint8)) if payload else 0
+        decode(int(self.state.decoder), frames, data, address_of(scratch))
 
     def _queue(self, packets: NDArray[np.uint8], fate: int) -> None:
         while len(packets := packets[self.inbox.put(packets, fate) :]):

@@ -3,15 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import typeof, types
 from numpy.typing import NDArray
 
 from rtvq.codec.core.layout import DIMENSION, FRAME, ORDER, RESTARTS, VECTORS
 from rtvq.codec.encode.filters import respond
 from rtvq.codec.encode.loop import ENCODER, encode_frames
+from rtvq.codec.encode.source import books_of
 from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.format import Format
 from rtvq.codec.state import new_encoder
-from rtvq.native.compile import entry, inline
+from rtvq.native.compile import inline, reads, typed_entry
 from rtvq.native.foreign import word
 from rtvq.native.memory import Array, Record, address_of, record_at
 from rtvq.native.vector import Vector, load, ramp, total, where
@@ -36,10 +38,8 @@ class Observations(NamedTuple):
     cepstra: NDArray[np.float64]
 
 
-def observe(fmt: Format, samples: NDArray[np.float32], tuning: Tuning = TUNING) -> Observations:
-    """Encode one channel at the default effort."""
-    count = len(samples) // FRAME * VECTORS
-    seen = Observations(
+def _blank(count: int) -> Observations:
+    return Observations(
         np.zeros(count, np.int32),
         np.zeros(count, np.int32),
         np.zeros((count, DIMENSION), np.float32),
@@ -49,16 +49,25 @@ def observe(fmt: Format, samples: NDArray[np.float32], tuning: Tuning = TUNING) 
         np.zeros(count, np.float32),
         np.zeros((RESTARTS, ORDER + 1)),
     )
+
+
+def observe(fmt: Format, samples: NDArray[np.float32], tuning: Tuning = TUNING) -> Observations:
+    """Encode one channel at the default effort."""
+    seen = _blank(len(samples) // FRAME * VECTORS)
     encoder = new_encoder(fmt, tuning=tuning)
     payload = np.empty(fmt.frame_bytes, np.uint8)
     _observe(address_of(encoder), np.array(samples, np.float32), payload, seen)
     return seen
 
 
-@entry
+@typed_entry(types.intp, reads(types.float32), types.uint8[::1], typeof(_blank(1)))
 def _observe(address: int, samples: Array, payload: Array, seen: Observations) -> None:
     encoder = record_at(address, ENCODER)
-    tables, source, problem = encoder.books.tables, encoder.sources[0], encoder.sources[0].problem
+    tables, source, problem = (
+        books_of(encoder).tables,
+        encoder.sources[0],
+        encoder.sources[0].problem,
+    )
     fields, state = source.shared.fields, source.shared.predictor
     restart, due = np.int32(0), word(-1)
     for number in range(len(samples) // FRAME):

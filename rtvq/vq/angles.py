@@ -9,8 +9,9 @@ so the distortion is a quadratic in `(cos d - 1, sin d)`, and five sums over a c
 """
 
 import numpy as np
+from numba import types
 
-from rtvq.native.compile import entry
+from rtvq.native.compile import reads, typed_entry
 from rtvq.native.memory import Array
 from rtvq.vq.cells import cell_sums, per_sample
 from rtvq.vq.metric import Metric
@@ -20,7 +21,7 @@ _STARTS = np.linspace(-np.pi, np.pi, 8, endpoint=False)
 _NEWTON_STEPS = 6
 
 
-@entry
+@typed_entry(reads(types.int32), *[reads(types.float32)] * 7, types.float64[:, ::1])
 def _plane_sums(
     cells: Array,
     a: Array,
@@ -77,7 +78,8 @@ def fit_turns(
         b, pull_k, row = outputs[k], pull[k], metric.upper_row(k)
         uk, kk = across[0] if len(across) else np.zeros_like(uu), row[0]
         sums = np.zeros((len(turns), 5))
-        _plane_sums(cells, a, b, pull_u, pull_k, uu, uk, kk, sums)
+        rows = (np.ascontiguousarray(x, np.float32) for x in (a, b, pull_u, pull_k, uu, uk, kk))
+        _plane_sums(np.ascontiguousarray(cells, np.int32), *rows, sums)
         step = _best_step(sums, damping)
         angles[:, k - 1] += step
         if k == len(outputs) - 1:

@@ -8,8 +8,9 @@ a codeword `c` costs `|residual - gain c|^2`, so the codebook itself is never tr
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import from_dtype, types
 
-from rtvq.native.compile import entry, inline
+from rtvq.native.compile import inline, reads, typed_entry
 from rtvq.native.memory import Array
 from rtvq.native.vector import (
     LANES,
@@ -278,18 +279,36 @@ def _descend(tables: Tables, beam: Beam, stage: int, rank: int, lane: int, survi
         store(beam.residuals, (1 - side, rank, axis, lane), load(beam.errors, (0, axis, 0), LANES))
 
 
-@entry
+def _arrays(*codes: str) -> list[Any]:
+    """Numba's types, from NumPy's codes with a number of axes: "f4 2" is a float32 matrix."""
+    pairs = (code.split() for code in codes)
+    return [types.Array(from_dtype(np.dtype(kind)), int(axes), "C") for kind, axes in pairs]
+
+
+_TABLES = _arrays("f4 1", "i8 1", "i8 1", "f4 3", "f4 2", "f4 1", "i4 2", "f4 1")
+_BEAM = _arrays(
+    "f4 4", "f4 3", "i4 3", "i4 3", "f4 1", "f4 1", "f4 1", "i4 1", "f4 4", "f4 2", "f4 3"
+)
+
+
+@typed_entry(
+    types.Tuple((*_TABLES, types.boolean, types.boolean)),
+    types.Tuple(_BEAM),
+    reads(types.float32, 2),
+    reads(types.float32, 2),
+    *_arrays("i4 3", "f4 2"),
+)
 def beam_search(
     table_fields: tuple[Any, ...],
     beam_fields: tuple[Any, ...],
     vectors: Array,
-    weights: Array | None,
+    weights: Array,
     paths: Array,
     costs: Array,
 ) -> bool:
     """Fill `paths` (n, results, S) and `costs` (n, results), cheapest first.
 
-    `weights` has a row for each vector. False means that some vector had no finite cost.
+    `weights` has a row for each vector, or none. False means that some vector had no finite cost.
     `Tables` and `Beam` come as plain tuples, which Numba takes in 2 microseconds faster.
     """
     tables, beam = Tables(*table_fields), Beam(*beam_fields)
@@ -300,12 +319,12 @@ def beam_search(
         for axis in range(tables.centre.size):
             store(inputs, (axis, 0), load(inputs, (axis, 0), WIDTH) - tables.centre[axis])
         store(beam.gains, (0, 0, 0), splat(np.float32(1), WIDTH))
-        if weights is not None:
+        if len(weights):
             _read(weights, start, beam.weights)
         survivors, lanes = 1, min(WIDTH, count - start)
         for stage in range(stages):
             for survivor in range(survivors):
-                if weights is not None:
+                if len(weights):
                     for lane in range(0, WIDTH, LANES):
                         _weighted_costs(tables, beam, stage, survivor, lane)
                 elif tables.rounded:

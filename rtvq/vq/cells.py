@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numba import types
 
-from rtvq.native.compile import entry
+from rtvq.native.compile import reads, typed_entry
 from rtvq.native.memory import Array
 from rtvq.native.vector import LANES, gather, load, store
 from rtvq.vq.rotation import rotate, rotate_back
@@ -22,7 +23,7 @@ def samples_last(values: Floats | Integers) -> Floats:
     return result
 
 
-@entry
+@typed_entry(reads(types.float32, 2), reads(types.int32), types.float64[:, ::1])
 def _add_up(values: Array, cells: Array, sums: Array) -> None:
     for row in range(values.shape[0]):
         for sample in range(cells.size):
@@ -42,7 +43,14 @@ def per_sample(table: Floats, cells: Integers) -> Floats:
     return np.take(samples_last(table), cells, axis=-1, mode="clip")
 
 
-@entry
+@typed_entry(
+    reads(types.float32, 3),
+    reads(types.int32),
+    reads(types.float32),
+    reads(types.float32, 3),
+    types.boolean,
+    *[types.float32[:, :, ::1]] * 3,
+)
 def _transform(
     vectors: Array,
     cells: Array,

@@ -39,7 +39,8 @@ class Search:
         beam = self._idle.pop(survivors, None) or self._new_beam(survivors)
         paths = np.empty((len(vectors), results, len(self._sizes)), np.int32)
         costs = np.empty((len(vectors), results), np.float32)
-        finite = beam_search(self._tables, beam, vectors, weights, paths, costs)
+        rows = vectors[:0] if weights is None else weights
+        finite = beam_search(self._tables, beam, vectors, rows, paths, costs)
         self._idle = {survivors: beam}  # only now may another thread take it
         if not finite:
             raise RtvqError("vectors must be finite, and their squares must fit in float32")

@@ -94,7 +94,7 @@ def test_silence_after_music_is_exact_and_leaves_no_denormals(link, music, chann
         return [value.ravel()] if value.dtype == np.float32 else []
 
     state = sent.encoder._state
-    values = np.abs(np.concatenate(floats(state.sources[:channels]) + floats(state.pairs)))
+    values = np.abs(np.concatenate(floats(state.sources)))
     assert values[values > 0].min() > 1e-30
 
 

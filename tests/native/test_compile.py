@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import rtvq
-from rtvq.native.compile import entry, kernel, source_digest
+from rtvq.native.cache import source_digest
+from rtvq.native.compile import entry, kernel
 
 CALLEE = """
 from rtvq.native.compile import kernel
@@ -93,7 +94,7 @@ def test_the_stamp_follows_imports_to_any_depth(package, monkeypatch, line):
     (deep := package / "a" / "b").mkdir(parents=True)
     (package / "a" / "__init__.py").write_text("from .b.callee import inner")
     (package / "caller.py").write_text(line)
-    monkeypatch.setattr("rtvq.native.compile._PACKAGE", package)
+    monkeypatch.setattr("rtvq.native.cache._PACKAGE", package)
     stamps = set()
     for number, edited in enumerate([deep, deep, package]):
         (edited / "callee.py").write_text(CALLEE.format(number))

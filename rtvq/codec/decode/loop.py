@@ -1,62 +1,74 @@
 """The decoder's state and kernels. `Decoder` and the live callback both run them."""
 
 import numpy as np
-from numba import types
 
 from rtvq.codec.core import channel, frame, predictor
-from rtvq.codec.core.codebook import WORKSPACE, list_words
+from rtvq.codec.core.codebook import WORKSPACE
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
 from rtvq.codec.core.pcm import put_frames
 from rtvq.codec.core.tables import TABLES
 from rtvq.codec.decode import concealment, limiter
-from rtvq.native.compile import inline, kernel, typed_entry
-from rtvq.native.foreign import copy_bytes, place_of
-from rtvq.native.memory import Array, Record, record, record_at
+from rtvq.native.compile import c_function, inline, kernel
+from rtvq.native.foreign import call_at, copy_bytes, place_of, word
+from rtvq.native.memory import Array, Record, array_at, record, record_at
 from rtvq.native.vector import Vector, load, store
 
-READ_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
-NO_BYTES = np.frombuffer(b"", np.uint8)
 _TAPS_IN_A_STEP = 96  # extrapolating a frame with so many takes as long as a step of the fit
 
 _OUTPUT = record(
     shared=channel.CHANNEL,
     history=concealment.HISTORY,
     limiter=limiter.LIMITER,
+    guess=concealment.GUESS,
 )
-_OUTPUT_BYTES = _OUTPUT.itemsize
+_BEFORE_GUESS = _OUTPUT.itemsize - concealment.GUESS.itemsize  # bytes
 
 DECODER = record(
-    tables=TABLES,
     work=WORKSPACE,
     samples=(np.float32, (2, FRAME)),
-    outputs=(_OUTPUT, (MAX_CHANNELS,)),
-    guesses=(concealment.GUESS, (MAX_CHANNELS,)),
+    tables=np.int64,  # the address of TABLES, which decoders share
+    function=np.int64,  # and that of `decode`
     allowance=np.int64,  # steps of the concealment's fit, for each channel in each frame
     spent=np.int64,  # such steps so far
     channels=np.int64,
     frame_bytes=np.int64,
     started=np.bool_,
+    outputs=(_OUTPUT, (MAX_CHANNELS,)),  # only those in use are allocated
 )
 
 
-@typed_entry(types.intp, types.intp, READ_BYTES, types.float32[::1])
+@inline
 def decode_frames(address: int, frames: int, payload: Array, pcm: Array) -> None:
-    """Decode frames with the decoder at `address`, or conceal them if `payload` is empty.
+    """`run`, for other kernels, on arrays. It conceals the frames if `payload` is empty."""
+    data = place_of(payload) if len(payload) else 0
+    call_at(record_at(address, DECODER).function, address, word(frames), data, place_of(pcm))
 
-    `payload` is bytes, and `pcm` takes interleaved float32 samples. Both are one-dimensional.
+
+@c_function()
+def decode(address: int, frames: int, data: int, samples: int) -> int:
+    run(address, frames, data, samples)
+    return 0
+
+
+@kernel
+def run(address: int, frames: int, data: int, samples: int) -> None:
+    """Decode frames with the decoder at `address`, or conceal them if `data` is 0.
+
+    `data` is the address of their bytes, and `samples` that of interleaved float32.
     """
     decoder = record_at(address, DECODER)
-    channels = decoder.channels
+    channels, tables = decoder.channels, record_at(decoder.tables, TABLES)
+    payload = array_at(data, frames * decoder.frame_bytes, np.uint8)
+    pcm = array_at(samples, frames * FRAME * channels, np.float32)
     if not decoder.started:
         decoder.started, decoder.allowance = True, concealment.GROWTH
-        list_words(decoder.tables, decoder.work)
         for index in range(channels):
-            channel.start(decoder.tables, decoder.outputs[index].shared)
+            channel.start(tables, decoder.outputs[index].shared)
             limiter.start(decoder.outputs[index].limiter)
     for number in range(frames):
         for first in range(0, channels, 2):
             count = min(channels - first, 2)
-            if len(payload):
+            if data:
                 begin, bits = channel.bounds(decoder.frame_bytes, channels, first)
                 begin += 8 * decoder.frame_bytes * number
                 _decode_group(decoder, first, count, payload, begin, bits)
@@ -72,7 +84,8 @@ def _decode_group(
     decoder: Record, first: int, count: int, payload: Array, position: int, bits: int
 ) -> None:
     """Both headers come first, so that a wrong idea of the pair's shares cannot garble one."""
-    tables, paired, leader = decoder.tables, count == 2, decoder.outputs[first].shared
+    tables = record_at(decoder.tables, TABLES)
+    paired, leader = count == 2, decoder.outputs[first].shared
     last = decoder.outputs[first + count - 1].shared.fields
     was_silent = last.ceiling == 0
     for index in range(first, first + count):
@@ -87,9 +100,9 @@ def _decode_group(
         fields = output.shared.fields
         if fields.anchor:
             limiter.note_anchor(output.limiter)
-        elif decoder.guesses[index].gap > limiter.BRIEF:
+        elif output.guess.gap > limiter.BRIEF:
             limiter.forbid_rise(output.limiter)
-        decoder.guesses[index].gap = 0
+        output.guess.gap = 0
         spare = share - fields.header_bits
         frame.share_out(tables, fields, spare)
         frame.read_codes(fields, payload, position)
@@ -102,7 +115,7 @@ def _decode_group(
 @kernel
 def _conceal(decoder: Record, first: int, index: int) -> None:
     """The predictor follows the guess, but does not learn from it: that would lead it astray."""
-    output, guess = decoder.outputs[index], decoder.guesses[index]
+    output, guess = decoder.outputs[index], decoder.outputs[index].guess
     limiter.note_loss(output.limiter)
     if guess.gap == limiter.EXPIRED:
         # Nothing is known any more. Stay silent until an anchor, as after a join.
@@ -117,21 +130,21 @@ def _conceal(decoder: Record, first: int, index: int) -> None:
     if index > first:
         samples -= channel.latest(decoder.outputs[first].shared) * output.shared.coupling
     predictor.imitate(output.shared.predictor, samples)
-    predictor.advance(decoder.tables, output.shared.predictor, False)
+    predictor.advance(record_at(decoder.tables, TABLES), output.shared.predictor, False)
 
 
 @inline
 def _finish(decoder: Record, first: int, count: int) -> None:
     """Undo the coupling, come out of a gap, and limit."""
     for index in range(count):
-        output, guess = decoder.outputs[first + index], decoder.guesses[first + index]
+        output, guess = decoder.outputs[first + index], decoder.outputs[first + index].guess
         samples = channel.latest(output.shared)
         if index:
             samples += channel.latest(decoder.outputs[first].shared) * output.shared.coupling
         if guess.blending and not guess.gap:
             samples = concealment.blend(guess, samples)
         concealment.remember(output.history, samples)
-        ceiling = decoder.tables.ceilings[output.shared.fields.ceiling]
+        ceiling = record_at(decoder.tables, TABLES).ceilings[output.shared.fields.ceiling]
         store(decoder.samples, (index, 0), limiter.limit(output.limiter, samples, ceiling))
 
 
@@ -145,14 +158,14 @@ def latest_excitation(address: int, index: int) -> Vector:
 @inline
 def gap_of(address: int) -> int:
     """How many frames in a row the decoder at `address` has concealed, up to EXPIRED."""
-    return int(record_at(address, DECODER).guesses[0].gap)
+    return int(record_at(address, DECODER).outputs[0].guess.gap)
 
 
 @inline
 def copy_state(target: int, source: int) -> None:
     """Between two decoders of one format. The source must not be in a gap."""
     twin, original = record_at(target, DECODER), record_at(source, DECODER)
-    size = original.channels * _OUTPUT_BYTES
-    copy_bytes(place_of(twin.outputs[0]), place_of(original.outputs[0]), size)
     for index in range(original.channels):
-        twin.guesses[index].gap = twin.guesses[index].blending = 0
+        output = twin.outputs[index]
+        copy_bytes(place_of(output), place_of(original.outputs[index]), _BEFORE_GUESS)
+        output.guess.gap = output.guess.blending = 0

@@ -82,7 +82,8 @@ def correction(equaliser: Record, balance: Record, signal: Array, at: int, work:
     energy = fma(real, real, imaginary * imaginary) + TINY
     surplus = fma(output_real, output_real, output_imaginary * output_imaginary) + TINY
     surplus += load(balance.surplus, 0, BANDS) - load(balance.energy, 0, BANDS)
-    surplus = where(abs(surplus) < TINY, 0, surplus) * equaliser.memory
+    is_known = load(balance.power, 0, BANDS) > 0
+    surplus = where(is_known & (abs(surplus) > TINY), surplus, 0) * equaliser.memory
     power = fma(load(balance.power, 0, BANDS) - energy, equaliser.memory, energy) + TINY
     store(balance.energy, 0, energy)
     store(balance.surplus, 0, surplus)
@@ -105,3 +106,8 @@ def correction(equaliser: Record, balance: Record, signal: Array, at: int, work:
 def remember(balance: Record, output: Vector) -> None:
     store(balance.output, 0, load(balance.output, FRAME, FRAME))
     store(balance.output, FRAME, output)
+
+
+@inline
+def forget(balance: Record) -> None:
+    store(balance.power, 0, zeros(BANDS))

@@ -18,7 +18,7 @@ class Work(NamedTuple):
     gains: tuple[int, ...]  # gains tried on each frame, at each of GAIN_DEPTHS
     retries: bool  # one more of them where the first gave poor noise, in a search by stages
     patience: float  # the share of the best try's cost by which another may fall behind it
-    coverage: float  # of a large listed codebook, in each scan
+    eighths: int  # of a large listed codebook, in each scan
     shaping_period: int  # frames between two looks at the input's spectrum
     bass_bytes: int  # in a channel's frame, up to which it resolves the bass too
     balance_bytes: int  # and up to which it keeps the treble's energy
@@ -28,9 +28,9 @@ class Work(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 0.375, 16, 0, 0, 64),
-    "default": Work((3, 2, 2, 1), (3, 4, 3, 2), (3, 2, 1), True, 0.3, 0.5, 4, 21, 21, 0),
-    "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 3, 4), False, 1, 1, 4, 24, 24, 0),
+    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 3, 16, 0, 0, 64),
+    "default": Work((3, 2, 2, 1), (3, 4, 3, 2), (3, 2, 1), True, 0.3, 4, 4, 21, 21, 0),
+    "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 3, 4), False, 1, 8, 4, 24, 24, 0),
 }
 
 

@@ -1,26 +1,21 @@
 """The encoder's state and kernels. `Encoder` and the live callback both run them."""
 
 import numpy as np
-from numba import types
 
-from rtvq.codec.core import bits, channel, codebook, frame, predictor
-from rtvq.codec.core.allpole import PAD
-from rtvq.codec.core.layout import FRAME, MAX_CHANNELS, ORDER, RESTARTS
+from rtvq.codec.core import bits, channel, codebook, frame
+from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
 from rtvq.codec.core.pcm import FULL, get_frames
 from rtvq.codec.encode import anchors, balance, quantise, shaping, stereo
 from rtvq.codec.encode.search.beam import SEARCH
-from rtvq.codec.encode.search.candidates import BOOKS, list_transforms
 from rtvq.codec.encode.settings import SETTINGS, SPAN
-from rtvq.codec.encode.source import LEAN_BITS, SOURCE, settings_of
+from rtvq.codec.encode.source import LEAN_BITS, SOURCE, books_of, settings_of
 from rtvq.codec.encode.target import carry_error, find_target, is_drowned
-from rtvq.native.compile import inline, kernel, typed_entry
-from rtvq.native.memory import Array, Record, record, record_at
-from rtvq.native.vector import Vector, greatest, load, store
-
-READ_SAMPLES = types.Array(types.float32, 1, "C", readonly=True)
+from rtvq.native.compile import c_function, inline, kernel
+from rtvq.native.foreign import call_at, place_of, word
+from rtvq.native.memory import Array, Record, array_at, record, record_at
+from rtvq.native.vector import Vector, greatest, load
 
 ENCODER = record(
-    books=BOOKS,
     settings=(SETTINGS, (2,)),  # for the stream's rate, and for a lean channel
     search=SEARCH,
     choice=quantise.CHOICE,
@@ -30,25 +25,42 @@ ENCODER = record(
     samples=(np.float32, (2, FRAME)),
     signal=(np.float32, 2 * FRAME),
     writer=bits.WRITER,
-    sources=(SOURCE, (MAX_CHANNELS,)),
-    pairs=(stereo.STEREO, (MAX_CHANNELS // 2,)),
+    books=np.int64,  # the address of BOOKS, which encoders share
+    function=np.int64,  # and that of `encode`
     channels=np.int64,
     frame_bytes=np.int64,
     cleaned=np.int64,  # samples that were not finite, or were past +12 dB
-    started=np.bool_,
+    earlier_bytes=np.int64,  # `frame_bytes` before the settings last changed; 0 at the start
+    is_ready=np.bool_,  # whoever changes the settings clears this
+    sources=(SOURCE, (MAX_CHANNELS,)),  # only those in use are allocated
 )
 
 
-@typed_entry(types.intp, types.intp, READ_SAMPLES, types.uint8[::1])
+@inline
 def encode_frames(address: int, frames: int, pcm: Array, payload: Array) -> None:
+    """`run`, for other kernels, on arrays."""
+    function = record_at(address, ENCODER).function
+    call_at(function, address, word(frames), place_of(pcm), place_of(payload))
+
+
+@c_function()
+def encode(address: int, frames: int, samples: int, data: int) -> int:
+    run(address, frames, samples, data)
+    return 0
+
+
+@kernel
+def run(address: int, frames: int, samples: int, data: int) -> None:
     """Encode frames with the encoder at `address`.
 
-    `pcm` is interleaved float32 samples, and `payload` takes the bytes. Both are one-dimensional.
+    `samples` is the address of interleaved float32, and `data` that of room for the bytes.
     """
     encoder = record_at(address, ENCODER)
     channels, frame_bytes = encoder.channels, encoder.frame_bytes
-    if not encoder.started:
-        _start(encoder)
+    pcm = array_at(samples, frames * FRAME * channels, np.float32)
+    payload = array_at(data, frames * frame_bytes, np.uint8)
+    if not encoder.is_ready:
+        _take_up_settings(encoder)
     for number in range(frames):
         for first in range(0, channels, 2):
             count = min(channels - first, 2)
@@ -59,30 +71,27 @@ def encode_frames(address: int, frames: int, pcm: Array, payload: Array) -> None
         bits.deliver(encoder.writer, payload, number * frame_bytes, frame_bytes)
 
 
-@typed_entry(types.intp, types.intp, types.intp)
-def list_books(address: int, work_address: int, predictor_address: int) -> None:
-    """Fill in what BOOKS take from the decoder's own kernels. The other two records are scratch."""
-    books, work = record_at(address, BOOKS), record_at(work_address, codebook.WORKSPACE)
-    state = record_at(predictor_address, predictor.PREDICTOR)
-    codebook.list_words(books.tables, work)
-    list_transforms(books, work)
-    for shape in range(RESTARTS):
-        predictor.restart(books.tables, state, shape)
-        store(books.restart_taps, (shape, 0), load(state.coefficients, PAD, ORDER))
-
-
 @kernel
-def _start(encoder: Record) -> None:
-    tables, encoder.started = encoder.books.tables, True
+def _take_up_settings(encoder: Record) -> None:
     for index in range(encoder.channels):
-        channel.start(tables, encoder.sources[index].shared)
-        encoder.sources[index].shaper.bass.response[FRAME] = 1
+        source = encoder.sources[index]
+        if encoder.earlier_bytes == 0:
+            channel.start(books_of(encoder).tables, source.shared)
+            source.shaper.bass.response[FRAME] = 1
+        source.problem.filtered[0].depth = source.problem.filtered[1].depth = -1
+        if encoder.earlier_bytes != encoder.frame_bytes:
+            source.shaper.energy = 0  # as at an attack, the noise is shaped anew at once
+        if not encoder.settings[0].resolves_bass:  # or old errors would ring later
+            shaping.forget_bass(source.shaper)
+        if not encoder.settings[0].balances:
+            balance.forget(source.balance)
+    encoder.earlier_bytes, encoder.is_ready = encoder.frame_bytes, True
 
 
 @inline
 def _encode_group(encoder: Record, first: int, count: int, position: int, size: int) -> None:
     """A pair or a lone channel, in `size` bits from `position` on."""
-    tables, leader = encoder.books.tables, encoder.sources[first]
+    tables, leader = books_of(encoder).tables, encoder.sources[first]
     for row in range(count):
         source, samples = encoder.sources[first + row], load(encoder.samples, (row, 0), FRAME)
         peak = greatest(abs(samples))
@@ -93,9 +102,7 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
         )
     if count == 2:
         follower = encoder.sources[first + 1]
-        stereo.choose_pairing(
-            tables, encoder.settings[0], encoder.pairs[first >> 1], leader, follower, size
-        )
+        stereo.choose_pairing(tables, encoder.settings[0], leader.stereo, leader, follower, size)
 
     for row in range(count):
         source, samples = encoder.sources[first + row], load(encoder.samples, (row, 0), FRAME)
@@ -113,7 +120,7 @@ def _encode_group(encoder: Record, first: int, count: int, position: int, size: 
 @inline
 def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
     source.lean = source.paired and source.bits < LEAN_BITS
-    tables, fields = encoder.books.tables, source.shared.fields
+    tables, fields = books_of(encoder).tables, source.shared.fields
     settings = settings_of(encoder, source)
     wanted, recent = samples, source.shaper.input
     if encoder.settings[0].balances:
@@ -133,5 +140,5 @@ def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
     channel.step(tables, source.shared, encoder.work)
     output = channel.latest(source.shared)
     carry_error(encoder, source, wanted - output)
-    if encoder.settings[0].balances:  # a pair's second channel gets the first's share back
-        balance.remember(source.balance, load(recent, SPAN, FRAME) - samples + output)
+    # A pair's second channel gets the first's share back.
+    balance.remember(source.balance, load(recent, SPAN, FRAME) - samples + output)

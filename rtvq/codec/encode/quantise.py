@@ -8,7 +8,7 @@ from rtvq.codec.core.layout import DIMENSION, ENVELOPES, FRAME, MAX_DEPTH, VECTO
 from rtvq.codec.encode import anchors
 from rtvq.codec.encode.search import beam
 from rtvq.codec.encode.search.tags import WORST
-from rtvq.codec.encode.source import settings_of
+from rtvq.codec.encode.source import books_of, settings_of
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
 from rtvq.native.vector import (
@@ -44,7 +44,7 @@ def _divide(tables: Record, source: Record, fields: Record) -> None:
 @kernel
 def _try(encoder: Record, source: Record) -> bool:
     """Search with the header in `choice.trial`, and adopt it if it is the best so far."""
-    books, choice, fields = encoder.books, encoder.choice, source.shared.fields
+    books, choice, fields = books_of(encoder), encoder.choice, source.shared.fields
     trial = choice.trial
     _divide(books.tables, source, trial)
     cost = beam.run(books, settings_of(encoder, source), source.problem, encoder.search, trial)
@@ -69,7 +69,7 @@ def _try_gains(encoder: Record, source: Record, guess: int, count: int) -> None:
     beam.forget_rival(encoder.search)
     _try(encoder, source)
     # Most of what a second search could gain is in the few frames that went badly.
-    gain = encoder.books.tables.gains[np.uint32(trial.gain)]
+    gain = books_of(encoder).tables.gains[np.uint32(trial.gain)]
     bits = np.uint32(source.bits - trial.header_bits)
     count += encoder.choice.cost > settings_of(encoder, source).poor_noise[bits] * gain * gain
     upwards = True
@@ -98,7 +98,7 @@ def _rescue(encoder: Record, source: Record) -> None:
     )
     trial.gain, trial.envelope, lowest = fields.gain, 0, frame.lowest_gain(fields)
     for _ in range(RESCUES):
-        gain = encoder.books.tables.gains[np.uint32(trial.gain)]
+        gain = books_of(encoder).tables.gains[np.uint32(trial.gain)]
         if encoder.choice.cost < usual * gain * gain:
             return
         trial.gain = min(trial.gain + RESCUE_STEP, TOP_GAIN)
@@ -125,7 +125,7 @@ def rest(encoder: Record, source: Record) -> None:
     """Choose a frame with no excitation."""
     fields = source.shared.fields
     fields.anchor, fields.gain, fields.envelope = True, 0, 0
-    _divide(encoder.books.tables, source, fields)
+    _divide(books_of(encoder).tables, source, fields)
     fields.codes[:] = 0
     encoder.choice.cost = source.level = 0
 
@@ -133,7 +133,7 @@ def rest(encoder: Record, source: Record) -> None:
 @kernel
 def choose(encoder: Record, source: Record, squares: Vector) -> None:
     """Fill in the channel's fields, given the likely power of each sample of excitation."""
-    tables, settings = encoder.books.tables, settings_of(encoder, source)
+    tables, settings = books_of(encoder).tables, settings_of(encoder, source)
     trial, fields = encoder.choice.trial, source.shared.fields
     depth = np.uint32(min(source.bits >> 3, MAX_DEPTH))
     bias, count = settings.gain_bias[depth], settings.gains[depth]
@@ -154,7 +154,7 @@ def choose(encoder: Record, source: Record, squares: Vector) -> None:
     _try_gains(encoder, source, guess, count)
 
     if peak > UNEVEN * power:
-        envelope, top, noise = _best_envelope(encoder.books, powers)
+        envelope, top, noise = _best_envelope(books_of(encoder), powers)
         if envelope and noise * (1 if trial.anchor else settings.anchor_price) < power:
             trial.anchor, trial.envelope = True, envelope
             top = max(top, settings.burst_mix * peak)

@@ -55,6 +55,7 @@ SETTINGS = record(
     taper=(np.float32, GRID),
     overlap=(np.float32, (OVERLAP, GRID)),  # the share of each of the grid's lowest points
     beam=np.int32,
+    eighths=np.int32,
     resolves_bass=np.bool_,
     balances=np.bool_,
     repeats_news=np.bool_,
@@ -83,7 +84,7 @@ def _configure_rate(
 ) -> None:
     work = EFFORTS[effort]
     settings.beam = round(np.interp(frame_bytes / channels, BEAM_BYTES, work.beam))
-    settings.shaping_period = work.shaping_period
+    settings.eighths, settings.shaping_period = work.eighths, work.shaping_period
     settings.resolves_bass = frame_bytes <= work.bass_bytes * channels
     settings.balances = frame_bytes <= work.balance_bytes * channels
     settings.coarse_bits = work.coarse_bits

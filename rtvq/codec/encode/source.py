@@ -7,9 +7,11 @@ from rtvq.codec.core.layout import FRAME
 from rtvq.codec.encode.anchors import ANCHORS
 from rtvq.codec.encode.balance import BALANCE
 from rtvq.codec.encode.search.beam import PROBLEM
+from rtvq.codec.encode.search.candidates import BOOKS
 from rtvq.codec.encode.shaping import SHAPER
+from rtvq.codec.encode.stereo import STEREO
 from rtvq.native.compile import inline
-from rtvq.native.memory import Record, record
+from rtvq.native.memory import Record, record, record_at
 
 LEAN_BITS = 48  # a pair's channel that has fewer in a frame is coded as at the lowest rate
 
@@ -19,6 +21,7 @@ SOURCE = record(
     balance=BALANCE,
     anchors=ANCHORS,
     problem=PROBLEM,
+    stereo=STEREO,  # in a pair's first channel
     weighted=(np.float32, 2 * FRAME),  # zeros, then the impulse response of W and the poles
     attenuation=np.float32,  # from the energy of a target to the least power that can meet it
     noise=np.float32,  # the energy of the last frame's weighted error
@@ -39,3 +42,8 @@ SOURCE = record(
 def settings_of(encoder: Record, source: Record) -> Record:
     """Those of the whole stream would ask too much of a channel that has given most bits away."""
     return encoder.settings[source.lean]
+
+
+@inline
+def books_of(encoder: Record) -> Record:
+    return record_at(encoder.books, BOOKS)

@@ -10,7 +10,7 @@ from rtvq.codec.encode.filters import convolve, respond, spill
 from rtvq.codec.encode.search import beam
 from rtvq.codec.encode.search.tags import WORST
 from rtvq.codec.encode.settings import SPAN
-from rtvq.codec.encode.source import settings_of
+from rtvq.codec.encode.source import books_of, settings_of
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, Scalar
 from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, total, window
@@ -49,7 +49,7 @@ def _residuals(encoder: Record, source: Record, samples: Vector) -> tuple[Vector
 @kernel
 def _best_restart(encoder: Record, source: Record, energy: Scalar) -> int:
     """The restart that leaves clearly less of the frame in `encoder.signal`, or else 0."""
-    signal, taps = encoder.signal, encoder.books.restart_taps
+    signal, taps = encoder.signal, books_of(encoder).restart_taps
     past = load(signal, FRAME - ORDER, ORDER) + load(source.shaper.error, FRAME - ORDER, ORDER)
     store(signal, FRAME - ORDER, past)
     settings = settings_of(encoder, source)
@@ -80,7 +80,7 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
 
     The response is kept for as long as the poles and the noise shaping are, but for its echo.
     """
-    tables, settings = encoder.books.tables, settings_of(encoder, source)
+    tables, settings = books_of(encoder).tables, settings_of(encoder, source)
     fields, state, shaper = source.shared.fields, source.shared.predictor, source.shaper
 
     residual, own, energy = _residuals(encoder, source, samples)

@@ -9,13 +9,12 @@ behind at the gap, takes the missing frames if they come after all, catches up, 
 """
 
 import numpy as np
-from numba import types
 
 from rtvq.codec.core.layout import FRAME, MAX_CHANNELS
 from rtvq.codec.decode.limiter import BRIEF
 from rtvq.codec.decode.loop import copy_state, decode_frames, gap_of
 from rtvq.native import ring
-from rtvq.native.compile import callback, inline, kernel
+from rtvq.native.compile import c_function, inline, kernel
 from rtvq.native.foreign import copy_bytes, place_of, word
 from rtvq.native.memory import Array, Record, array_at, record, record_at
 from rtvq.stream.stages import jitter
@@ -93,12 +92,9 @@ PEER = record(
 )
 
 
-def supplier_address() -> int:
-    """For `SOURCE.supplier`. The first call compiles or loads it."""
-    return int(callback(_supply, types.intc(types.intp, types.intp, types.intp)).address)
-
-
-def _supply(address: int, moment_address: int, wants_frame: int) -> int:
+@c_function()
+def supply(address: int, moment_address: int, wants_frame: int) -> int:
+    """For `SOURCE.supplier`."""
     peer, moment = record_at(address, PEER), record_at(moment_address, MOMENT)
     source = record_at(peer.source, SOURCE)
     if not wants_frame:

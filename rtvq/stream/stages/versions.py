@@ -5,11 +5,10 @@ switch makes no click, and tells nothing of whether anything changed.
 """
 
 import numpy as np
-from numba import types
 
 from rtvq.codec.core.layout import FRAME
 from rtvq.native.atomics import ATOMIC, load_acquire
-from rtvq.native.compile import callback
+from rtvq.native.compile import c_function
 from rtvq.native.memory import array_at, record, record_at
 from rtvq.stream.stages.source import SOURCE
 
@@ -28,12 +27,9 @@ VERSIONS = record(
 )
 
 
-def supplier_address() -> int:
-    """For `SOURCE.supplier`. The first call compiles or loads it."""
-    return int(callback(_supply, types.intc(types.intp, types.intp, types.intp)).address)
-
-
-def _supply(address: int, _: int, wants_frame: int) -> int:
+@c_function()
+def supply(address: int, _: int, wants_frame: int) -> int:
+    """For `SOURCE.supplier`."""
     state = record_at(address, VERSIONS)
     source, request = record_at(state.source, SOURCE), load_acquire(state.request, 0)
     channels = source.channels

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ..targets import Target
-from . import commands, library, loop, network
+from . import commands, exports, library, loop, network
 from .workload import Workload
 
 CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
@@ -21,6 +21,8 @@ CHECKS: dict[str, Callable[[Workload], Iterable[Target]]] = {
     "folder": commands.many_files,
     "start-up": commands.warm_start,
     "first-run": commands.first_run,
+    "c": exports.c_library,
+    "wasm": exports.webassembly,
     "memory": commands.peak_memory,
 }
 

@@ -1,9 +1,12 @@
 """The `rtvq` commands as whole processes. Times are processor time unless they say otherwise."""
 
+import io
 import os
 import subprocess
 import sys
+import tempfile
 import time
+import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,11 +20,12 @@ from ..entries import MAIN_RATE, Entry
 from ..speed import best_times, time_codec
 from ..subject import Rtvq
 from ..targets import Target
-from .process import processor_seconds, run
+from .process import CHECKOUT, processor_seconds, run
 from .workload import Workload
 
 STEREO_KBPS = 2 * MAIN_RATE
 OPUSENC = "opusenc", "--quiet", "--framesize", 2.5, "--hard-cbr", "--bitrate", STEREO_KBPS
+FIRST_RELEASE = "a0a83d9"
 INSTANT = 0.01  # seconds of audio: so little that only start-up is left
 LONG_FILE_FACTOR = 6  # a ten-minute workload makes files of one minute and of an hour
 SHORT_FILE_FACTOR = 0.1
@@ -120,7 +124,24 @@ def warm_start(work: Workload) -> Iterator[Target]:
         yield Target(f"{description} ({floor:.2f} s)", float(own / floor), "at most", 2)
 
 
+def _first_demo(work: Workload, source: Path) -> float:
+    cache = tempfile.mkdtemp(dir=work.scratch)
+    line = sys.executable, "-P", "-m", "rtvq", "demo", cache
+    return run(*line, NUMBA_CACHE_DIR=cache, PYTHONPATH=str(source)).wall_seconds
+
+
 def first_run(work: Workload) -> Iterator[Target]:
+    first = work.scratch / "first-release"
+    archive = subprocess.check_output(
+        ["git", "archive", "--format=zip", FIRST_RELEASE], cwd=CHECKOUT
+    )
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(first)
+    then, now = best_times(
+        {at: partial(_first_demo, work, at) for at in (first, CHECKOUT)}
+    ).values()
+    name = f"The first `rtvq demo`: now ({now:.1f} s) / at {FIRST_RELEASE} ({then:.1f} s)"
+    yield Target(name, float(now / then), "at most", 0.5)
+
     cache = work.scratch / "empty-cache"
     cache.mkdir()
     with_cache = partial(run, NUMBA_CACHE_DIR=str(cache))

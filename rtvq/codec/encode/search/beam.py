@@ -126,7 +126,7 @@ def _step_listed(
         at = _slot(vector, path) + DIMENSION * vector
         wanted = load(search.remainders, at, DIMENSION)
         base = search.costs[path] + total(wanted * wanted)
-        found = scan(filtered, candidates, gain, search.remainders, at, base)
+        found = scan(filtered, candidates, settings.eighths, gain, search.remainders, at, base)
         best = minimum(scatter(found, path), best) if path else found
     for path in range(kept):
         search.costs[path], origin, best = take_least(best)

@@ -7,8 +7,6 @@ The filter leaves a codeword's first sample as it is. So listed candidates are s
 sample, and only those that are near the target there need be scanned.
 """
 
-import math
-
 import numpy as np
 
 from rtvq.codec.core import codebook
@@ -32,6 +30,7 @@ from rtvq.vq.rotation import rotate
 
 MOST_CANDIDATES = 1 << (MAX_WIDTH - 1)  # one of each codeword and its negative
 BINS, BINS_PER_UNIT = 32, 8
+EIGHTHS = 8
 NARROWED = 64  # words; a shorter list is always scanned whole
 _PLACES = ROWS + WIDE * MAX_STAGES * (MAX_DEPTH + 1)
 SQUARE = DIMENSION * DIMENSION
@@ -40,8 +39,9 @@ _CANDIDATES = record(
     axes=(np.float32, (DIMENSION, MOST_CANDIDATES)),
     norms=(np.float32, MOST_CANDIDATES),
     codes=(np.int32, MOST_CANDIDATES),  # of listed words, which are in order of |c[0]|
-    firsts=(np.int32, BINS),  # where a scan starts, by the size of the target's first sample
-    span=np.int64,  # the words that a scan takes
+    # These two are for a scan of so many EIGHTHS.
+    firsts=(np.int32, (EIGHTHS + 1, BINS)),  # its start, by the size of the target's first sample
+    spans=(np.int32, EIGHTHS + 1),  # the words that it takes
     count=np.int64,  # a multiple of WIDE: a short list repeats itself
 )
 
@@ -58,23 +58,20 @@ BOOKS = record(
 )
 
 
-def lay_out(books: Record, coverage: float) -> None:
-    """Work out the rest from `books.tables`, whose words must be listed.
-
-    A scan takes this part of a long list of codewords.
-    """
+def lay_out(books: Record) -> None:
+    """Work out the rest from `books.tables`, whose words must be listed."""
     tables = books.tables
     for depth, candidates in enumerate(books.candidates):
         words = tables.listed[1 << depth : 2 << depth : 2]
         order = np.argsort(abs(words[:, 0]), kind="stable")
         words, candidates["codes"] = words[order], 2 * np.resize(order, MOST_CANDIDATES)
-        candidates["count"] = candidates["span"] = max(len(words), WIDE)
+        candidates["count"] = candidates["spans"] = max(len(words), WIDE)
         if len(words) >= NARROWED:
-            candidates["span"] = span = WIDE * math.ceil(coverage * len(words) / WIDE)
+            spans = WIDE * np.ceil(np.linspace(0, len(words) / WIDE, EIGHTHS + 1))[:, None]
             ranks = np.searchsorted(abs(words[:, 0]), (np.arange(BINS) + 0.5) / BINS_PER_UNIT)
-            candidates["firsts"] = (LANES * np.round((ranks - span / 2) / LANES)).clip(
-                0, len(words) - span
-            )
+            firsts = LANES * np.round((ranks - spans / 2) / LANES)
+            candidates["firsts"] = firsts.clip(0, len(words) - spans)
+            candidates["spans"] = spans[:, 0]
         candidates["axes"] = words[np.arange(MOST_CANDIDATES) % len(words)].T
         candidates["norms"] = np.square(candidates["axes"]).sum(axis=0)
     counts = (1 << tables.widths.T.ravel()) >> 1

@@ -53,15 +53,21 @@ def filter_codebook(
 
 @inline
 def scan(
-    filtered: Record, candidates: Record, gain: float, wanted: Array, first: int, base: float
+    filtered: Record,
+    candidates: Record,
+    eighths: Scalar,
+    gain: float,
+    wanted: Array,
+    first: int,
+    base: float,
 ) -> Vector:
     """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
     w0, w1 = peek(wanted, first), peek(wanted, first + 1)
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
     place = minimum(splat(abs(w0) * (np.float32(BINS_PER_UNIT) / gain), 1), BINS - 1)
-    begin = peek(candidates.firsts, convert(place, np.int32)[0])
+    begin = peek(candidates.firsts, (eighths, convert(place, np.int32)[0]))
     best, codes = splat(WORST, WIDE), (ramp(WIDE) + begin) << 1
-    for at in range(begin, begin + candidates.span, WIDE):
+    for at in range(begin, begin + peek(candidates.spans, eighths), WIDE):
         dot = load(filtered.directions, (0, at), WIDE) * w0
         dot = fma(load(filtered.directions, (1, at), WIDE), w1, dot)
         dot = fma(load(filtered.directions, (2, at), WIDE), w2, dot)

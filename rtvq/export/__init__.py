@@ -1,0 +1,1 @@
+"""The package's own kernels, compiled ahead of time as a C library and as WebAssembly."""
