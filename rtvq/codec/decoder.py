@@ -4,7 +4,7 @@ import operator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import types
+from numba import typeof, types
 from numpy import empty, float32
 from numpy.typing import DTypeLike, NDArray
 
@@ -24,7 +24,7 @@ Output: TypeAlias = NDArray[Any] | None
 _FLOAT32 = np.dtype(float32)
 
 
-@typed_entry(types.intp, types.intp, types.Bytes(types.uint8, 1, "C"), types.float32[:, ::1])
+@typed_entry(types.intp, types.intp, typeof(b""), types.float32[:, ::1])
 def _decode(address: int, frames: int, payload: Array, pcm: Array) -> None:
     decode_frames(address, frames, payload, pcm)
 

@@ -23,7 +23,6 @@ from rtvq.codec.encode import anchors, target
 from rtvq.errors import RtvqError
 from rtvq.native.memory import Record
 
-_STREAM = ("sources", "outputs")  # the rest is addresses, settings and scratch
 _ANY = range(-(2**63), 2**63)
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -109,9 +108,8 @@ def _fields(state: Record) -> Iterator[tuple[str, NDArray[Any]]]:
             else:
                 yield f"{holder}.{name}", values
 
-    for name in _STREAM:
-        if name in state.dtype.names:
-            yield from inside(name, state[name])
+    last = state.dtype.names[-1]  # what comes before the channels is addresses, settings and scratch
+    yield from inside(last, state[last])
 
 
 def _is_allowed(name: str, values: NDArray[Any], kind: np.dtype[Any]) -> NDArray[np.bool_]:
@@ -125,4 +123,4 @@ def _is_allowed(name: str, values: NDArray[Any], kind: np.dtype[Any]) -> NDArray
 
 @functools.cache
 def _stamp(kind: np.dtype[Any]) -> bytes:
-    return hashlib.sha256(f"{rtvq.__version__} {kind.descr}".encode()).digest()[:8]
+    return hashlib.sha256(f"{rtvq.__version__} {kind[-1].base.descr}".encode()).digest()[:8]

@@ -79,7 +79,7 @@ def fit_turns(
         uk, kk = across[0] if len(across) else np.zeros_like(uu), row[0]
         sums = np.zeros((len(turns), 5))
         rows = (np.ascontiguousarray(x, np.float32) for x in (a, b, pull_u, pull_k, uu, uk, kk))
-        _plane_sums(np.ascontiguousarray(cells, np.int32), *rows, sums)
+        _plane_sums(*(np.ascontiguousarray(cells, np.int32), *rows, sums))
         step = _best_step(sums, damping)
         angles[:, k - 1] += step
         if k == len(outputs) - 1:

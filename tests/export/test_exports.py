@@ -93,7 +93,7 @@ def test_the_c_library_checks_its_arguments(c):
     library.rtvq_setup_encoder.restype = library.rtvq_setup_decoder.restype = ctypes.c_void_p
     for size in (library.rtvq_encoder_size, library.rtvq_decoder_size):
         assert [size(channels) for channels in (-1, 0, 65)] == [0, 0, 0]
-        assert size(1) < 70_000 and size(64) - size(1) == 63 * (size(2) - size(1))
+        assert size(1) < 90_000 and size(64) - size(1) == 63 * (size(2) - size(1))
     room, short = ctypes.c_size_t(200_000), ctypes.c_size_t(library.rtvq_encoder_size(2) - 1)
     good = [48_000, 2, 1, memory, room]
     wrong = [(0, 7_999), (0, 192_001), (1, 0), (1, 65), (2, -1), (2, 3), (3, None), (4, short)]

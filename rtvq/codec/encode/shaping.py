@@ -82,7 +82,7 @@ def take_input(settings: Record, shaper: Record, samples: Vector) -> None:
     for at in range(0, SPAN, FRAME):
         store(shaper.input, at, load(shaper.input, at + FRAME, FRAME))
     store(shaper.input, SPAN, samples)
-    if settings.resolves_bass:
+    if settings.hears_bass:
         ear.listen(settings.bank, shaper.bands, shaper.input, SPAN)
 
 
