@@ -30,12 +30,12 @@ def headline(analysis: Analysis) -> str:
 
 def tables(analysis: Analysis) -> str:
     if analysis.silent:
-        return f"{headline(analysis)}\n{_excuse(analysis)}"
+        return f"{headline(analysis)}\n{_why_no_figures(analysis)}"
     parts = (_channels, _times, _bands, _gradients)
     return "\n\n".join([headline(analysis), *(part(analysis) for part in parts)])
 
 
-def _excuse(analysis: Analysis) -> str:
+def _why_no_figures(analysis: Analysis) -> str:
     return f"The audio is {'silent' if analysis.samples else 'empty'}: there is nothing to measure."
 
 
@@ -118,7 +118,7 @@ def _records(names: Sequence[str], *columns: Iterable[float]) -> list[dict[str, 
 def draw(figure: "Figure", analysis: Analysis) -> None:
     figure.suptitle(f"rtvq: {headline(analysis)}")
     if analysis.silent:
-        figure.text(0.5, 0.5, _excuse(analysis), ha="center")
+        figure.text(0.5, 0.5, _why_no_figures(analysis), ha="center")
         return
     *pictures, time, spectra, gradient = figure.subplots(5, height_ratios=(3, 3, 2, 2, 2))
     _draw_spectrograms(figure, pictures, analysis)

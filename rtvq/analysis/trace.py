@@ -12,6 +12,7 @@ from rtvq.codec.core.pcm import cleaned
 from rtvq.codec.decode.loop import DECODER, decode_frames, latest_excitation
 from rtvq.codec.encoder import Encoder
 from rtvq.codec.state import new_decoder
+from rtvq.files.lengths import recut
 from rtvq.native.compile import reads, typed_entry
 from rtvq.native.memory import Array, address_of, record_at
 from rtvq.native.vector import store
@@ -31,7 +32,7 @@ def trace(blocks: Iterable[NDArray[np.float32]], encoder: Encoder) -> Iterator[P
     """Code `(samples, channels)` blocks of any lengths, with an encoder that has not been used."""
     fmt = encoder.format
     decoder = new_decoder(fmt)
-    for pcm in _recut(blocks):
+    for pcm in recut(blocks, PIECE):
         payload = np.frombuffer(encoder.encode(pcm) + encoder.flush(), np.uint8)
         output = np.empty((len(payload) // fmt.frame_bytes * FRAME, fmt.channels), np.float32)
         excitation = np.empty(output.shape[::-1], np.float32)
@@ -49,14 +50,3 @@ def _decode(address: int, payload: Array, pcm: Array, excitation: Array) -> None
         decode_frames(address, 1, payload[number * size :], pcm[number * FRAME * channels :])
         for channel in range(channels):
             store(excitation, (channel, number * FRAME), latest_excitation(address, channel))
-
-
-def _recut(blocks: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32]]:
-    rest = None
-    for block in blocks:
-        rest = block if rest is None else np.concatenate([rest, block])
-        while len(rest) >= PIECE:
-            yield rest[:PIECE]
-            rest = rest[PIECE:]
-    if rest is not None and len(rest):
-        yield rest

@@ -59,7 +59,7 @@ class BandDisplay:
         players = self._end.players
         if not (names := list(players)):
             return
-        for key in keys or " ":
+        for key in keys or " ":  # with no key too, so that the chosen player is one who is here
             place = names.index(self._chosen) if self._chosen in names else 0
             self._chosen = names[(place + (key in "n\t")) % len(names)]
             player = players[self._chosen]
@@ -99,16 +99,15 @@ class BandDisplay:
             return f"{self._second} s: not connected"
         parts = []
         for player in self._end.players.values():
-            it = player.figures()
+            figures = player.figures()
             heard = (
-                f"{dashboard.level(it.level_db)}, {it.delay_ms:.1f} ms "
-                f"(network {it.network_ms:.1f}, buffer {it.buffer_ms:.1f}) "
-                f"and {it.devices_ms:.1f} in devices, "
-                f"{it.lost} lost, {it.late} late, {it.repaired} repaired"
+                f"{dashboard.level(figures.level_db)}, {figures.delay_ms:.1f} ms "
+                f"(network {figures.network_ms:.1f}, buffer {figures.buffer_ms:.1f}) "
+                f"and {figures.devices_ms:.1f} in devices, "
+                f"{figures.lost} lost, {figures.late} late, {figures.repaired} repaired"
             )
-            parts.append(
-                f"{it.name}: {heard if player.format else f'network {it.network_ms:.1f} ms'}"
-            )
+            unheard = f"network {figures.network_ms:.1f} ms"
+            parts.append(f"{figures.name}: {heard if player.format else unheard}")
         return f"{self._second} s: {'; '.join(parts) or 'nobody else is here'}"
 
     def _draw(self) -> RenderableType:
@@ -123,15 +122,15 @@ class BandDisplay:
             padding=(0, 1, 0, 0),
         )
         for name, player in self._end.players.items():
-            it = player.figures()
-            times = it.delay_ms, it.network_ms, it.buffer_ms, it.devices_ms
+            figures = player.figures()
+            times = figures.delay_ms, figures.network_ms, figures.buffer_ms, figures.devices_ms
             table.add_row(
                 Text(name, "reverse" if name == self._chosen else ""),
-                dashboard.meter(it.level_db, 10),
+                dashboard.meter(figures.level_db, 10),
                 Text("muted", "bold red") if player.muted else f"{player.gain_db:+.0f}",
                 f"{'LR'[player.pan > 0]}{abs(100 * player.pan):.0f}" if player.pan else "C",
                 *(f"{time:.1f}" for time in times),
-                *map(str, (it.lost, it.late, it.repaired)),
+                *map(str, (figures.lost, figures.late, figures.repaired)),
             )
         own = self._link.statistics()
         table.add_row(Text(self._link.name, "dim"), dashboard.meter(own.input_db, 10))

@@ -4,7 +4,6 @@ import contextlib
 import os
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeAlias
@@ -16,7 +15,7 @@ from rtvq.errors import RtvqError
 from rtvq.files.paths import STANDARD, input_label
 
 Report: TypeAlias = Callable[[float], None]
-"""It hears of the share of one file that is done. It raises once the command is to stop."""
+"""Call it with the share of one file that is done. It raises once the command is to stop."""
 
 _TICK = 0.1  # seconds
 
@@ -34,29 +33,30 @@ def run(plan: Plan, work: Callable[[Job, Report], Result], verb: str) -> int:
         with progress(input_label(job.input), None if job.input == STANDARD else 1) as report:
             return _shown(work(job, report)).status
     results = _run_all(plan.jobs, work)
-    counts = Counter("failed" if r.status == FAILED else r.was_done for r in results)
+    failed = sum(result.status == FAILED for result in results)
+    done_before = sum(result.was_done for result in results)
     parts = {
-        verb: counts[False],
-        "done before": counts[True],
-        "failed": counts["failed"],
+        verb: len(results) - failed - done_before,
+        "done before": done_before,
+        "failed": failed,
         "damaged": sum(result.status == DAMAGED for result in results),
         "of other kinds passed over": plan.passed_over,
     }
     say(", ".join(f"{count} {what}" for what, count in parts.items() if count or what == verb))
-    return FAILED if parts["failed"] else DAMAGED if parts["damaged"] else 0
+    return FAILED if failed else DAMAGED if parts["damaged"] else 0
 
 
-def is_made(job: Job, force: bool, fault: Callable[[], str | None]) -> bool:
+def is_made(job: Job, force: bool, mismatch: Callable[[], str | None]) -> bool:
     """Whether an earlier run made the output; if not, its folder is there when this returns.
 
     Without `force`, any other file of that name is an error.
-    `fault` says how the output differs from what this run would make of the input, if it does.
+    `mismatch` says how the output differs from what this run would make of the input, if it does.
     """
     if force or not os.path.exists(job.output):
         os.makedirs(os.path.dirname(job.output) or ".", exist_ok=True)
         return False
     try:
-        reason = fault()
+        reason = mismatch()
     except RtvqError:
         reason = "cannot be read"
     if reason:
@@ -109,6 +109,7 @@ def _shown(result: Result) -> Result:
 
 
 def _size(name: str) -> int:
+    """A file's weight in the progress bar, which is never 0."""
     with contextlib.suppress(OSError):
         return os.path.getsize(name) + 1
     return 1

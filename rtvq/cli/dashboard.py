@@ -17,7 +17,8 @@ from rtvq.stream.station import Station
 from rtvq.stream.statistics import Statistics
 
 FLOOR = -60.0  # dBFS at the left end of a meter
-HOT = -6.0
+HOT = -6.0  # dBFS above which a meter is red
+SILENT = -140.0  # dBFS
 
 
 @contextlib.contextmanager
@@ -54,7 +55,7 @@ def clock(seconds: float) -> str:
 
 
 def level(db: float) -> str:
-    return f"{db:.0f} dBFS" if db > -140 else "silent"
+    return f"{db:.0f} dBFS" if db > SILENT else "silent"
 
 
 def _facts(live: Live, figures: Statistics) -> dict[str, str]:
@@ -70,7 +71,7 @@ def _facts(live: Live, figures: Statistics) -> dict[str, str]:
     }
 
 
-def meter(db: float, width: int) -> ProgressBar:
+def meter(db: float, width: int = 48) -> ProgressBar:
     colour = "red" if db > HOT else "green"
     filled = max(db, FLOOR) - FLOOR
     return ProgressBar(-FLOOR, filled, width=width, complete_style=colour, finished_style=colour)
@@ -96,7 +97,7 @@ def draw(live: Live) -> RenderableType:
     meters = Table.grid(padding=(0, 1))
     meters.add_column(width=9, style="bold")
     for name, db in _levels(live, figures).items():
-        meters.add_row(name, meter(db, 48), level(db))
+        meters.add_row(name, meter(db), level(db))
 
     facts = Table.grid(padding=(0, 1))
     facts.add_column(width=9, style="bold")
@@ -109,4 +110,4 @@ def draw(live: Live) -> RenderableType:
         for choice in LISTENS:
             keys.append(f"[{choice[0]}]{choice[1:]}", "reverse" if choice == live.listen else "")
             keys.append("  ")
-    return Group(meters, facts, *[keys] * bool(keys), common_keys(live))
+    return Group(meters, facts, *([keys] if keys else []), common_keys(live))

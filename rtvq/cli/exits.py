@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,20 @@ def say(message: str) -> None:
     if sys.stderr is not None:
         with contextlib.suppress(OSError):
             sys.stderr.write(f"rtvq: {printable(' '.join(message.splitlines()))}\n")
+
+
+def without_repeats(tell: Callable[[str], None]) -> Callable[[str], None]:
+    """A function that passes each message on only once, from however many threads."""
+    told: set[str] = set()
+    lock = threading.Lock()
+
+    def tell_once(message: str) -> None:
+        with lock:
+            if message not in told:
+                told.add(message)
+                tell(message)
+
+    return tell_once
 
 
 def printable(text: str) -> str:

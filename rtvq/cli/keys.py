@@ -31,7 +31,7 @@ else:
         except OSError:
             in_front = False
         if not in_front:  # a background job that touches its terminal is stopped
-            yield str
+            yield _no_keys
             return
         saved = termios.tcgetattr(terminal)
         try:
@@ -42,15 +42,19 @@ else:
                 termios.tcsetattr(terminal, termios.TCSAFLUSH, saved)
 
 
+def _no_keys() -> str:
+    return ""
+
+
 def key_presses(wanted: bool) -> contextlib.AbstractContextManager[Callable[[], str]]:
     """Gives a function that returns what was typed since its last call, if there is a terminal."""
     if wanted and sys.stdin is not None and sys.stdin.isatty():
         return _from_terminal()
-    return contextlib.nullcontext(str)
+    return contextlib.nullcontext(_no_keys)
 
 
 def piped_keys() -> contextlib.AbstractContextManager[Callable[[], str]] | None:
-    """The same for a script on standard input, unless that is a terminal. Its end counts as q."""
+    """As `key_presses`, for a script on standard input, whose end is a q. None on a terminal."""
     if sys.stdin is not None and sys.stdin.isatty():
         return None
     keys: queue.SimpleQueue[bytes] = queue.SimpleQueue()

@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from rtvq.cli.exits import say
@@ -16,15 +17,16 @@ if TYPE_CHECKING:
 
 
 def add_codec_options(
-    parser: argparse.ArgumentParser, default: str = "3 bits a sample, which is 144"
+    parser: argparse.ArgumentParser, channel_bytes: int = DEFAULT_CHANNEL_BYTES
 ) -> None:
     """`--bitrate`, `--effort` and `--preset`, for a command that encodes."""
+    bits = 8 * channel_bytes / FRAME
     parser.add_argument(
         "--bitrate",
         type=number,
         metavar="KBPS",
         help="kbit/s for all channels together, from 1 to 6 bits a sample "
-        f"(default: {default} for each channel at 48 kHz)",
+        f"(default: {bits:g} bits a sample, which is {48 * bits:g} for each channel at 48 kHz)",
     )
     parser.add_argument(
         "--effort",
@@ -83,20 +85,20 @@ def format_from(
     sample_rate: int,
     channels: int,
     channel_bytes: int = DEFAULT_CHANNEL_BYTES,
+    tell: Callable[[str], None] = say,
 ) -> "Format":
-    """The format that the options of `add_codec_options` ask for."""
+    """The format that the options of `add_codec_options` ask for. `tell` reports rounding."""
     from rtvq.codec.format import Format
 
-    usual = 8 * channel_bytes * channels * sample_rate / FRAME
+    step = 8 * sample_rate / FRAME  # bit/s, for one byte in each frame
+    usual = channel_bytes * channels * step
     bitrate = usual if args.bitrate is None else round(args.bitrate * 1000, 6)
     fmt = Format(sample_rate, channels, bitrate, args.preset)
     if fmt.bitrate < bitrate - 0.5:
-        note = (
+        tell(
             f"using {fmt.bitrate / 1000:g} kbit/s, not {args.bitrate:g}: at {sample_rate} Hz, "
-            f"rates come in steps of {sample_rate / 4000:g}"
+            f"rates come in steps of {step / 1000:g}"
         )
-        if vars(args).setdefault(note, fmt) is fmt:  # once, however many files it is true of
-            say(note)
     return fmt
 
 

@@ -35,7 +35,7 @@ class Player:
         self.last_key = ""
         """q or n, if one of them cut it short."""
         self._fed = 0  # the frame after the last that was fed
-        self._shown = 0.0  # when
+        self._shown_at = 0.0  # by `time.monotonic`
 
     def play(self, start: float, duration: float | None) -> None:
         first, stop = coding.span_of(self._reader, start, duration)
@@ -45,16 +45,19 @@ class Player:
             waiting = list(itertools.islice(pieces, 1))  # the run-up is decoded by now
             if not waiting:
                 coding.check_start(self._reader, first)
-        with self.live, self._display() as attend:
+        with self.live, self._display() as keep_playing:
             for frames, payload in itertools.chain(waiting, pieces):
-                while attend() and self._feed.inbox.room < frames:
+                while keep_playing() and self._feed.inbox.room < frames:
                     self.live.wait(watching.TICK)
                 if self.last_key:
                     return
-                self._feed.feed(payload) if payload else self._feed.feed_lost(frames)
+                if payload:
+                    self._feed.feed(payload)
+                else:
+                    self._feed.feed_lost(frames)
                 self._fed += frames
             self._feed.inbox.end()
-            while attend() and (left := self._seconds(len(self._feed.inbox))):
+            while keep_playing() and (left := self._seconds(len(self._feed.inbox))):
                 self.live.wait(min(left, watching.TICK))
             if not self.last_key:
                 self.live.drain()
@@ -85,19 +88,17 @@ class Player:
     @contextlib.contextmanager
     def _display(self) -> Iterator[Callable[[], bool]]:
         """Gives a function to call often. It returns False once a key has ended the stream."""
-        on_terminal, is_file = (
-            sys.stdout is not None and sys.stdout.isatty(),
-            self._length is not None,
-        )
+        on_terminal = sys.stdout is not None and sys.stdout.isatty()
+        is_file = self._length is not None
         # Drawing holds up the feeding, and a live stream has little in hand.
         interval = 1 if not on_terminal else watching.TICK if is_file else watching.SLOW_TICK
         screen = dashboard.panel(self._draw) if on_terminal else contextlib.nullcontext(self._print)
-        self._shown = time.monotonic()
+        self._shown_at = time.monotonic()
 
-        def attend() -> bool:
+        def keep_playing() -> bool:
             self.live.check()
-            if time.monotonic() >= self._shown + interval:
-                self._shown = time.monotonic()
+            if time.monotonic() >= self._shown_at + interval:
+                self._shown_at = time.monotonic()
                 for key in typed().lower():
                     watching.obey(self.live, key)
                     self.last_key = key if key in "nq" else self.last_key
@@ -105,7 +106,7 @@ class Player:
             return not self.last_key
 
         with key_presses(on_terminal) as typed, screen as show:
-            yield attend
+            yield keep_playing
 
     def _seconds(self, frames: float) -> float:
         return frames * FRAME / self._format.sample_rate
@@ -124,6 +125,6 @@ class Player:
         rows = Table.grid(padding=(0, 1))
         rows.add_column(width=9, style="bold")
         for name, db in (("file", self._feed.level_db), ("out", self.live.statistics().output_db)):
-            rows.add_row(name, dashboard.meter(db, 48), dashboard.level(db))
+            rows.add_row(name, dashboard.meter(db), dashboard.level(db))
         keys = Text("[n]ext  ") + dashboard.common_keys(self.live)
         return Group(Text(f"{self._name}  {self._place()}"), rows, keys)

@@ -14,13 +14,28 @@ from rtvq.net.limits import CHANNEL_BYTES, MOST_BUFFER, MOST_NAME_BYTES
 if TYPE_CHECKING:
     from rtvq.link.link import Link
 
-_WORRY = 3.0  # seconds with no answer that earn a warning
+_NO_ANSWER = 3.0  # seconds with no answer that earn a warning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--name", help=f"yours, in up to {MOST_NAME_BYTES} bytes; it names the JACK client too")
     add("--key", metavar="HEX", help="32 hex digits (default: RTVQ_KEY)")
+    add("--json", action="store_true", help="print the figures as a line of JSON each second")
+    sound.add_seconds(parser)
+    _add_player_options(parser)
+
+
+def player_options_in(args: argparse.Namespace) -> list[str]:
+    """The flags of the options that only a player can use, and that are not at their defaults."""
+    _add_player_options(parser := argparse.ArgumentParser())
+    defaults = vars(parser.parse_args([]))
+    changed = [name for name, default in defaults.items() if getattr(args, name) != default]
+    return ["--filter" if name == "filters" else f"--{name.replace('_', '-')}" for name in changed]
+
+
+def _add_player_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--name", help=f"yours, in up to {MOST_NAME_BYTES} bytes; it names the JACK client too")
     add(
         "--buffer",
         type=_buffer,
@@ -31,14 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--monitor", action="store_true", help="hear your own voice too")
     add("--no-capture", action="store_true", help="only listen")
     add("--no-playback", action="store_true", help="only send")
-    add("--json", action="store_true", help="print the figures as a line of JSON each second")
-    sound.add_seconds(parser)
     sound.add_device_options(parser, "input", "output")
     sound.add_routing_options(parser, "input", "output")
     sound.add_shape_options(parser, "1")
-    options.add_codec_options(
-        parser, f"{CHANNEL_BYTES / 4:g} bits a sample, which is {12 * CHANNEL_BYTES}"
-    )
+    options.add_codec_options(parser, CHANNEL_BYTES)
     options.add_filters(parser)
 
 
@@ -46,7 +57,7 @@ def make_link(args: argparse.Namespace, **where: Any) -> "Link":
     from rtvq.net.keys import find_key
     from rtvq.net.messages import check_name
 
-    find_key(args.key)
+    find_key(args.key)  # only to check it
     if args.name is not None:
         check_name(args.name)
     if args.monitor and (args.no_capture or args.no_playback):
@@ -104,7 +115,7 @@ def play(args: argparse.Namespace, link: "Link") -> int:
 def _warnings(link: "Link", was_connected: bool) -> Iterator[str]:
     if not link.connected and was_connected:
         yield "the host has gone quiet; trying again"
-    elif not link.connected and link.statistics().seconds > _WORRY:
+    elif not link.connected and link.statistics().seconds > _NO_ANSWER:
         yield "the host does not answer; check the address, the key and its firewall; still trying"
     if fault := link.recording_fault:
         yield f"{fault}; the sound goes on"

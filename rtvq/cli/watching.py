@@ -11,8 +11,8 @@ from rtvq.stream.station import Station
 from rtvq.stream.statistics import Statistics
 
 TICK, SLOW_TICK = 0.1, 0.5  # seconds between two looks at the figures: with keys, and without
-DEAF = 2.0  # seconds of nothing but zeros that earn a warning
-STEP_DB = 2
+ONLY_ZEROS = 2.0  # seconds of nothing but zeros that earn a warning
+STEP_DB, LOWEST_DB = 2, -60  # of a gain that keys set
 _VOLUME_KEYS = {"+": STEP_DB, "=": STEP_DB, "-": -STEP_DB}
 
 
@@ -42,7 +42,7 @@ def watch(
 
 
 def stepped(db: float, step: float) -> float:
-    return min(max(db + step, -60), MAX_GAIN_DB)
+    return min(max(db + step, LOWEST_DB), MAX_GAIN_DB)
 
 
 def _elapsed(station: Station, figures: Statistics) -> float:
@@ -65,7 +65,7 @@ def _warnings(station: Station, figures: Statistics, has_keys: bool) -> Iterator
             "muted, because the sound kept clipping, as feedback does; use headphones or lower "
             f"the input's gain, then {'press m' if has_keys else 'run again'}"
         )
-    if station.route.input and figures.seconds > DEAF and not figures.heard_input:
+    if station.route.input and figures.seconds > ONLY_ZEROS and not figures.heard_input:
         yield (
             f"{station.route.input} gives only zeros; unmute it, let this terminal use the "
             "microphone in the system's privacy settings, or choose another --input"

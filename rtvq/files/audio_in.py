@@ -15,11 +15,14 @@ from rtvq.errors import RtvqError
 from rtvq.files import extents
 from rtvq.files.damage import Damage
 from rtvq.files.ffmpeg import RUN, Samples, Track, open_track
+from rtvq.files.lengths import recut
 from rtvq.files.metadata import Metadata
 from rtvq.files.paths import Name, input_label, is_file, open_input
 
 _WRAP = 1 << 32  # a size in 32 bits starts again here
-_ROOM = bytes(1 << 12)  # in place of samples: FFmpeg wants some after a header
+_DUMMY_SAMPLES = bytes(1 << 12)  # in place of samples: FFmpeg wants some after a header
+_PEEK = 24  # bytes that tell a tag's kind and size; a W64 chunk's head is the longest
+_COPY_BYTES = 1 << 20  # at a time
 
 
 class AudioInput:
@@ -48,18 +51,8 @@ class AudioInput:
 
     def blocks(self, samples: int | None = None) -> Iterator[NDArray[np.float32]]:
         """The audio as float32. If `samples` is given, all blocks but the last have that many."""
-        rest = np.empty((0, self.channels), np.float32)
-        for run in self.runs():
-            block = as_floats(run).reshape(run.shape)
-            if samples is None:
-                yield block
-                continue
-            rest = np.concatenate([rest, block])
-            while len(rest) >= samples:
-                yield rest[:samples]
-                rest = rest[samples:]
-        if len(rest):
-            yield rest
+        blocks = (as_floats(run).reshape(run.shape) for run in self.runs())
+        return blocks if samples is None else recut(blocks, samples)
 
     def has_length(self, samples: int) -> bool:
         """Unless its header says just that, the rest of the file is read to count them."""
@@ -78,7 +71,7 @@ class AudioInput:
         try:
             # After a wrong size, FFmpeg would look for chunks all through the samples.
             if 0 < stream.seek(0, io.SEEK_END) - end < extents.MAX_CHUNK:
-                stream.seek(end + -header.size % header.chunks.align)
+                stream.seek(end + header.padding)
                 if extents.tag_size(stream.read(32), header):
                     with contextlib.suppress(RtvqError), open_track(stream) as whole:
                         if whole.channels == track.channels:
@@ -102,24 +95,23 @@ class AudioInput:
             yield from self._read_ogg(stream)
             return
         yield from self._read_compressed(stream)
-        if (
-            seen[8:12] == b"AVI "
-            and stream.seek(0, io.SEEK_END) < int.from_bytes(seen[4:8], "little") < _WRAP - 1
-        ):
-            self.damage.cut_at = self._done
+        if seen[8:12] == b"AVI ":
+            stated = int.from_bytes(seen[4:8], "little")  # the file's size; all ones is unknown
+            if stream.seek(0, io.SEEK_END) < stated < _WRAP - 1:
+                self.damage.cut_at = self._done
         if header and not header.is_guess:
             if stream.seek(0, io.SEEK_END) < len(header.data) + header.size:
                 self.damage.cut_at = self._done
                 return
             stream.seek(len(header.data))
-            stream.seek(header.size + -header.size % header.chunks.align, io.SEEK_CUR)
+            stream.seek(header.size + header.padding, io.SEEK_CUR)
             if self._pass_tags(stream, header):
                 self.damage.overrun = True
 
     def _uncompressed(self, header: extents.Header) -> Track | None:
         """FFmpeg names the coding, and the bytes then go from the file to its decoder."""
         with contextlib.suppress(RtvqError):  # the file may describe its samples after them
-            track = self._stack.enter_context(open_track(io.BytesIO(header.data + _ROOM)))
+            track = self._stack.enter_context(open_track(io.BytesIO(header.data + _DUMMY_SAMPLES)))
             if track.sample_bytes:
                 stride = track.sample_bytes * track.channels
                 track.length = None if header.is_guess else header.size // stride
@@ -147,6 +139,7 @@ class AudioInput:
             if extents.starts_a_file(after.lstrip(b"\0")):
                 yield from self._read_joined(bytearray(after.lstrip(b"\0")))
                 return
+            # It is more audio, so the size may have wrapped: the next place to end is 4 GiB on.
             data, count, size = data + after, count + len(after), size + _WRAP
         if header.is_guess:
             return
@@ -160,13 +153,13 @@ class AudioInput:
         self, stream: io.BufferedIOBase, header: extents.Header, padding: bytes = b""
     ) -> bytes:
         """Read past any tags, and return the first bytes of what is not one."""
-        head, has_tags = padding + stream.read(24), False
+        head, has_tags = padding + stream.read(_PEEK), False
         while not extents.starts_a_file(head[len(padding) :]):
             # Some writers leave out the byte that pads an odd size.
             offset = 0 if padding[:1].strip(b"\0") else len(padding)
             if (size := extents.tag_size(head[offset:], header)) is None:
                 if not (header.is_guess or head.strip(b"\0")):
-                    head += stream.read(extents.PADDING)
+                    head += stream.read(extents.TRAILER_BYTES)
                 if len(head) - len(padding) < 8 or (
                     extents.is_trailer(head) and not header.is_guess
                 ):
@@ -174,7 +167,7 @@ class AudioInput:
                 self.damage.overrun |= has_tags  # what follows tags is not taken for audio
                 return b"" if has_tags else head
             end = offset + size
-            head += stream.read(max(end + 24 - len(head), 0))
+            head += stream.read(max(end + _PEEK - len(head), 0))
             if len(head) + header.chunks.align <= end:
                 self.damage.note("it ends in the middle of a tag, or its header's size is wrong")
             head, padding, has_tags = head[end:], b"", True
@@ -214,7 +207,7 @@ class AudioInput:
                 if not self._done:
                     raise
                 file.seek(start)
-                if start + (extents.tag_size(file.read(32)) or 0) < size - 128:
+                if start + (extents.tag_size(file.read(32)) or 0) < size - extents.ID3V1_BYTES:
                     self.damage.overrun = True
                 return
             if not start < rest < size:
@@ -250,6 +243,6 @@ def _copy(
         if size is None:
             shutil.copyfileobj(stream, file)
         else:
-            for at in range(0, size, 1 << 20):
-                file.write(stream.read(min(size - at, 1 << 20)))
+            for at in range(0, size, _COPY_BYTES):
+                file.write(stream.read(min(size - at, _COPY_BYTES)))
         yield cast(io.BufferedIOBase, file)

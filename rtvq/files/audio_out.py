@@ -89,12 +89,16 @@ def write_audio(
                 yield write
 
 
-def lost_metadata(name: Name, metadata: Metadata) -> str | None:
-    """What `write_audio` would have no place for under that name, in words."""
+def lost_metadata_note(name: Name, metadata: Metadata) -> str | None:
+    """What to tell the user, if `write_audio` has no place for all of it under that name."""
     kind = FORMATS.get(Path(name).suffix.lower())
     if metadata and kind in _UNTAGGED:
-        return "tags or a layout"
-    return "the layout" if metadata.layout and kind in ("AIFF", "CAF", "MP3") else None
+        lost = "tags or a layout"
+    elif metadata.layout and kind in ("AIFF", "CAF", "MP3"):
+        lost = "the layout"
+    else:
+        return None
+    return f"{name} has no place for {lost}; .wav and .flac have"
 
 
 def _for_wav(metadata: Metadata | None) -> tuple[int, list[tuple[bytes, bytes]]]:

@@ -57,7 +57,7 @@ class Scanner:
         self._stream = stream
         self._buffer = b""
         self._at = 0  # in the buffer
-        self._patience = _RETRIES * MAX_BODY
+        self._retry_budget = _RETRIES * MAX_BODY  # bytes that may yet be checksummed in vain
 
     def __iter__(self) -> Iterator[Chunk]:
         return self
@@ -82,8 +82,8 @@ class Scanner:
                 return Chunk(kind, description, time, body, end)
             # Bytes may have been cut out, so the next chunk may start inside this one. Looking
             # there is rationed, or heads packed end to end would each cost a whole body.
-            self._patience -= size
-            if self._patience < 0:
+            self._retry_budget -= size
+            if self._retry_budget < 0:
                 self._at += size
         raise StopIteration
 
@@ -100,5 +100,5 @@ class Scanner:
                 return False
             self._buffer, self._at = self._buffer[self._at :] + more, 0
             self.offset += len(more)
-            self._patience += _RETRIES * len(more)
+            self._retry_budget += _RETRIES * len(more)
         return True

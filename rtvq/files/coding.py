@@ -15,6 +15,7 @@ from rtvq.codec.encoder import Encoder
 from rtvq.codec.samples import as_floats
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth
+from rtvq.files.lengths import NEVER, to_samples
 from rtvq.files.metadata import Metadata
 from rtvq.files.reader import ContainerReader, Frames
 from rtvq.files.writer import ContainerWriter
@@ -24,7 +25,6 @@ RUN_UP = 1024 * FRAME
 
 _RUN = 1 << 16  # samples, of all channels together; they stay in cache
 _CONCEALED_FRAMES = 256  # at a time
-_NEVER = 1 << 61  # samples
 
 
 def encode_blocks(
@@ -86,10 +86,12 @@ def decode_blocks(
 
 
 def span_of(reader: ContainerReader, start: float, duration: float | None) -> tuple[int, int]:
-    """The same part in samples: (its first, the one after its last)."""
+    """The part that `decode_blocks` gives: (its first sample, the one after its last)."""
     rate = reader.format.sample_rate
-    first = _samples("start", start, rate)
-    return first, _NEVER if duration is None else first + _samples("duration", duration, rate)
+    first = _checked_samples("start", start, rate)
+    if duration is None:
+        return first, NEVER
+    return first, first + _checked_samples("duration", duration, rate)
 
 
 def run_up_to(first: int) -> int:
@@ -98,7 +100,7 @@ def run_up_to(first: int) -> int:
 
 
 def check_start(reader: ContainerReader, first: int) -> None:
-    """Once all the frames have been read."""
+    """Refuse a start that is past the end. Call it once all the frames have been read."""
     if first > reader.length and not reader.damage:
         start, end = (at / reader.format.sample_rate for at in (first, reader.length))
         raise RtvqError(f"the start, {start:g} s, is past the end, at {end:.3f} s")
@@ -109,10 +111,10 @@ def cleaning_note(count: int) -> str:
     return f"{count} samples were NaN or infinite and became 0, or were clipped at +12 dB"
 
 
-def _samples(name: str, seconds: float, sample_rate: int) -> int:
+def _checked_samples(name: str, seconds: float, sample_rate: int) -> int:
     if not seconds >= 0:
         raise RtvqError(f"the {name} must be 0 or more seconds, not {seconds}")
-    return round(min(seconds * sample_rate, _NEVER))
+    return to_samples(seconds, sample_rate)
 
 
 def _decode_from(

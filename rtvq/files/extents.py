@@ -8,9 +8,14 @@ from typing import NamedTuple
 from rtvq.errors import RtvqError
 
 MAX_CHUNK = 1 << 26  # bytes of tags; cover art is the largest
-PADDING = 1 << 16  # bytes; so many zeros at the end of a file are audio that was wiped
+TRAILER_BYTES = 1 << 16  # bytes; so many zeros at the end of a file are audio that was wiped
+ID3V1_BYTES = 128
 _NAME = re.compile(rb"[ -~]{4}")
-_EXTENSIBLE = 0xFFFE  # a WAV format chunk's tag
+_PCM, _EXTENSIBLE = 1, 0xFFFE  # a WAV format chunk's tags
+_ACCEPTED_SIZE = 1 << 30  # bytes of samples, in the header that FFmpeg is shown
+_OGG_HEAD = struct.Struct("<5xB8xII4xB")  # flags, stream, page number, segments (up to 255)
+_OGG_FIRST, _OGG_LAST = 2, 4  # the flags of a stream's first page and its last
+_OGG_SEARCH = 1 << 16  # bytes that are searched at a time for the next page
 
 
 class _Chunks(NamedTuple):
@@ -40,6 +45,12 @@ class Header(NamedTuple):
     data: bytes  # with a size that FFmpeg accepts, whatever the file says
     size: int  # bytes of samples, as the file says
     chunks: _Chunks
+    bodies: dict[bytes, slice]  # where in `data` each chunk before the samples is, by name
+
+    @property
+    def padding(self) -> int:
+        """Bytes between the samples and the next chunk."""
+        return -self.size % self.chunks.align
 
     @property
     def is_guess(self) -> bool:
@@ -55,11 +66,13 @@ def read_header(stream: io.BufferedIOBase, seen: bytearray) -> Header | None:
         seen.extend(stream.read(max(min(end, MAX_CHUNK) - len(seen), 0)))
         return len(seen) >= end
 
-    if reach(12) and seen.startswith(b"ID3") and reach((tag := tag_size(bytes(seen)) or 0) + 12):
-        del seen[: tag * starts_a_file(bytes(seen[tag:]))]
+    if reach(12) and seen.startswith(b"ID3"):
+        tag = tag_size(bytes(seen)) or 0
+        if reach(tag + 12) and starts_a_file(bytes(seen[tag:])):
+            del seen[:tag]
     if seen.startswith(b".snd") and reach(12):
         start, size = struct.unpack_from(">II", seen, 4)
-        return Header(bytes(seen), size, _RIFF) if start >= 24 and reach(start) else None
+        return Header(bytes(seen), size, _RIFF, {}) if start >= 24 and reach(start) else None
     if (chunks := _FAMILIES.get(bytes(seen[:4]))) is None or seen[8:12] == b"AVI ":
         return None
     at, bodies = chunks.first, {}
@@ -67,7 +80,7 @@ def read_header(stream: io.BufferedIOBase, seen: bytearray) -> Header | None:
         name, size = chunks.head.unpack_from(seen, at)
         size = max(size - chunks.counted, 0)
         if name != chunks.samples:
-            bodies[name], at = body, body + size + -size % chunks.align
+            bodies[name], at = slice(body, body + size), body + size + -size % chunks.align
             continue
         lead = chunks.lead
         if name == b"SSND" and reach(body + lead):
@@ -75,25 +88,25 @@ def read_header(stream: io.BufferedIOBase, seen: bytearray) -> Header | None:
         if not reach(body + lead):
             break
         data = bytearray(seen)
-        chunks.head.pack_into(field := bytearray(chunks.head.size), 0, name, 1 << 30)
+        chunks.head.pack_into(field := bytearray(chunks.head.size), 0, name, _ACCEPTED_SIZE)
         width = 4 if chunks.head.size == 8 else 8
         data[body - width : body] = field[-width:]
         if name == b"SSND":
             data[4:8] = field[-4:]  # AIFF's outer size counts too
         if b"ds64" in bodies:
-            size = int.from_bytes(seen[bodies[b"ds64"] + 8 :][:8], "little")
+            size = int.from_bytes(seen[bodies[b"ds64"].start + 8 :][:8], "little")
         if b"fmt " in bodies and chunks.head.format[0] == "<":
-            _settle_padding(data, bodies[b"fmt "])
-        return Header(bytes(data), max(size - lead, 0), chunks)
+            _correct_24_bit_format(data, bodies[b"fmt "].start)
+        return Header(bytes(data), max(size - lead, 0), chunks, bodies)
     return None
 
 
-def _settle_padding(header: bytearray, at: int) -> None:
+def _correct_24_bit_format(header: bytearray, at: int) -> None:
     """FFmpeg takes any 24 bits in 4 bytes for floats."""
     tag, channels, stride, bits = struct.unpack("<HH8xHH", header[at : at + 16].ljust(16))
     if tag == _EXTENSIBLE and len(header) >= at + 20:
         header[at + 18 : at + 20] = header[at + 14 : at + 16]  # the padding is zeros, and lowest
-    elif tag == 1 and 16 < bits <= 24 and stride == 4 * channels:
+    elif tag == _PCM and 16 < bits <= 24 and stride == 4 * channels:
         raise RtvqError(
             f"it has {bits} bits in 4 bytes, and does not say at which end; "
             "record S24_3LE or S32_LE in place of S24_LE"
@@ -105,18 +118,18 @@ def starts_a_file(data: bytes) -> bool:
 
 
 def is_trailer(data: bytes) -> bool:
-    """Whether PADDING bytes, or the rest of a file, start with a tag or are a few zeros."""
-    is_padding = 0 < len(data) < PADDING and not data.strip(b"\0")
+    """Whether TRAILER_BYTES bytes, or the rest of a file, start with a tag or are a few zeros."""
+    is_padding = 0 < len(data) < TRAILER_BYTES and not data.strip(b"\0")
     return is_padding or data.startswith(b"LYRICSBEGIN") or tag_size(data) is not None
 
 
 def tag_size(data: bytes, header: Header | None = None) -> int | None:
     """The whole size of the tag or the chunk that `data` starts with, if it does."""
     if data.startswith(b"TAG") and header is None:
-        return 128
+        return ID3V1_BYTES
     if data.startswith(b"APETAGEX"):
         return 32 + int.from_bytes(data[12:16], "little")
-    if re.match(rb"ID3[\2-\4]", data) and len(data) >= 10:
+    if re.match(rb"ID3[\2-\4]", data) and len(data) >= 10:  # its size has 7 bits in each byte
         return 10 + sum(byte << 7 * place for place, byte in enumerate(data[9:5:-1]))
     if header and len(data) >= header.chunks.head.size and _NAME.match(data):
         size = header.chunks.head.unpack_from(data)[1] - header.chunks.counted
@@ -137,19 +150,19 @@ def walk_ogg(file: io.BufferedIOBase) -> OggLinks:
     due: dict[int, int] = {}  # the next page of each stream that has not ended
     while at < size:
         file.seek(at)
-        page = file.read(27 + 255)
-        if len(page) < 27 or not page.startswith(b"OggS"):
-            found = (page + file.read(1 << 16)).find(b"OggS", 1)
-            at += found if found > 0 else 1 << 16
+        page = file.read(_OGG_HEAD.size + 255)
+        if len(page) < _OGG_HEAD.size or not page.startswith(b"OggS"):
+            found = (page + file.read(_OGG_SEARCH)).find(b"OggS", 1)
+            at += found if found > 0 else _OGG_SEARCH
             continue
-        flags, serial, number, segments = struct.unpack_from("<5xB8xII4xB", page)
-        if flags & 2 and at and (not due or max(due.values()) > 1):
+        flags, serial, number, segments = _OGG_HEAD.unpack_from(page)
+        if flags & _OGG_FIRST and at and (not due or max(due.values()) > 1):
             has_hole |= bool(due)
             due.clear()
             starts.append(at)
         has_hole |= number != due.get(serial, 0)
         due[serial] = number + 1
-        at += 27 + segments + sum(page[27 : 27 + segments])
-        if flags & 4 and at <= size:
+        at += _OGG_HEAD.size + segments + sum(page[_OGG_HEAD.size :][:segments])
+        if flags & _OGG_LAST and at <= size:
             del due[serial]
     return OggLinks(starts, has_hole, bool(due))

@@ -28,12 +28,13 @@ _OPTIONS = {
     "flv,mpeg,mpegts,wv,ape,tta,tak,dsf,iff,voc,ircam,nistsphere,sox,avr,pvf,sds,wve",
     "protocol_whitelist": "none",
 }
-_ESTIMATED = "Estimating duration"
+_ESTIMATED = "Estimating duration"  # in FFmpeg's log
 _UNTIMED = ("ogg", "wav", "w64", "aiff", "avi", "asf", "mpeg", "mpegts")  # FFmpeg's length may err
 _MISREAD = (("wav", "adpcm_g726"), ("wav", "amrnb"))  # libsndfile's G.721 and NMS, as noise
-_FAULTS = ("CRC mismatch", "partial file", "duplicated MOOV", "EBML")
+_FAULTS = ("CRC mismatch", "partial file", "duplicated MOOV", "EBML")  # in the log, signs of loss
 _LONGEST_PACKET = 4096  # samples, in Vorbis
 _JITTER = 0.1  # seconds by which sound files' timestamps and stated lengths are out
+_EXACT = 0.5  # samples; in place of _JITTER, where any difference is a loss
 _MOST_SILENCE = 600  # seconds that gaps may add, so that a small file cannot make gigabytes
 _TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
@@ -53,7 +54,7 @@ def open_track(file: io.BufferedIOBase, start: int = 0) -> Iterator["Track"]:
     file.seek(start)
     options = _OPTIONS | {"skip_initial_bytes": str(start)}
     if file.read(3) == b"ID3":
-        options["formatprobesize"] = str(1 << 26)  # cover art comes first
+        options["formatprobesize"] = str(extents.MAX_CHUNK)  # cover art comes first
     file.seek(0)
     with _captured_log() as log:
         try:
@@ -84,6 +85,8 @@ def _captured_log() -> Iterator[list[tuple[int, str, str]]]:
 
 
 class Track:
+    """One audio stream of a file that FFmpeg has open, to be decoded once."""
+
     def __init__(
         self, file: io.BufferedIOBase, container: Any, log: list[tuple[int, str, str]]
     ) -> None:
@@ -100,13 +103,13 @@ class Track:
         if (self.kind, codec.name) in _MISREAD:
             raise RtvqError("its audio is in a codec that is not known")
         # FFmpeg cuts too much from the end of these: from ALAC twice, from Vorbis if it is short.
-        self._uncut = (self.kind, codec.name) in (("caf", "alac"), ("ogg", "vorbis"))
-        if self._uncut:
+        self._trims_by_hand = (self.kind, codec.name) in (("caf", "alac"), ("ogg", "vorbis"))
+        if self._trims_by_hand:
             codec.options["flags2"] = "+skip_manual"
         self.sample_rate: int = codec.sample_rate
         self.channels: int = codec.channels
-        self._jitter = 0.5 if self.kind == "flac" else _JITTER * self.sample_rate
-        self._rest = 0  # the byte at which another file is joined on
+        self._jitter = _EXACT if self.kind == "flac" else _JITTER * self.sample_rate
+        self._joined_at = 0  # the byte at which another file is joined on
         self._ended = self._broke_off = False
         self.length: int | None = None
         """Samples, by the header or by FFmpeg's estimate."""
@@ -137,6 +140,7 @@ class Track:
             exact = self.sample_bytes or codec.name == "wavpack"
             return Depth[f"FLOAT{codec.format.bits}"] if exact else Depth.INT16
         bits = 8 * self.sample_bytes if self.sample_bytes else min(codec.format.bits, 24)
+        # FLAC's extra data ends in the 34 bytes of STREAMINFO, which has the true bits less one.
         if codec.name == "flac" and len(info := codec.extradata or b"") >= 34:
             bits = (int.from_bytes(info[-22:-20], "big") >> 4 & 31) + 1
         return Depth(min(bits + -bits % 8, 32))
@@ -173,20 +177,20 @@ class Track:
             else:
                 samples = _samples(run)
                 extra = done + len(samples) - begin - (self.length or 0)
-                is_padded = self._ended and (self._uncut or self.kind == "mov")
+                is_padded = self._ended and (self._trims_by_hand or self.kind == "mov")
                 if is_padded and 0 < extra < (self._codec.frame_size or _LONGEST_PACKET):
                     samples = samples[:-extra]  # the last packet's padding
                 done += len(samples)
                 yield samples
         has_gaps, fault = len(damage.gaps) > gaps, self._fault()
-        if not self._rest and not damage.notes and self._is_short(done - begin):
+        if not self._joined_at and not damage.notes and self._is_short(done - begin):
             if has_gaps or (fault and not self._broke_off):
                 damage.note("it is shorter than its header says")
             else:
                 damage.cut_at, fault = done, ""
         if fault and not has_gaps:
             damage.note(f"some of it could not be read ({fault})")
-        return self._rest
+        return self._joined_at
 
     def _is_short(self, samples: int) -> bool:
         if self._broke_off:
@@ -228,7 +232,8 @@ class Track:
         tick = float(self._stream.time_base * self.sample_rate)  # samples
         jitter = self._jitter
         due, failed, last = None, False, None
-        priming = self._uncut and self.kind == "ogg"  # Vorbis's first packet only starts an overlap
+        # Vorbis's first packet only starts an overlap.
+        priming = self._trims_by_hand and self.kind == "ogg"
         try:
             for packet in self._container.demux(self._stream):
                 try:
@@ -240,11 +245,11 @@ class Track:
                 if frames and packet.size:
                     last = packet
                 elif is_mp3 and packet.size and (rest := _after_tags(packet)) is not None:
-                    self._rest = rest
+                    self._joined_at = rest
                     return
                 for frame in frames:
                     start = due if frame.pts is None else frame.pts * tick
-                    if due is not None and start - due > (0.5 if failed else jitter):
+                    if due is not None and start - due > (_EXACT if failed else jitter):
                         yield round(start - due)
                     elif failed or (due is None and start and self._skipped_start()):
                         damage.note("some packets could not be decoded")
@@ -256,7 +261,8 @@ class Track:
             failed = True
         if failed and last is not None and last.pos is not None:
             self._file.seek(last.pos + last.size)
-            failed = last.is_corrupt or not extents.is_trailer(self._file.read(extents.PADDING))
+            after = self._file.read(extents.TRAILER_BYTES)
+            failed = last.is_corrupt or not extents.is_trailer(after)
         # The MP3 decoder takes half a frame, where its parser waits for the rest.
         halved = is_mp3 and last and not av.CodecContext.create("mp3", "r").parse(bytes(last))
         ended_early = any("ended prematurely" in text for *_, text in self._log)

@@ -12,16 +12,9 @@ from numpy.typing import NDArray
 from rtvq.codec.samples import to_integers
 
 MOST_CHANNELS = 8
-_LAYOUTS = (
-    "mono",
-    "stereo",
-    "3.0",
-    "quad",
-    "5.0",
-    "5.1",
-    "6.1",
-    "7.1",
-)  # FLAC's own for each count
+# FLAC's own, for each number of channels.
+_LAYOUTS = "mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1"
+_START = b"fLaC\x80\0\0\x22"  # then the only metadata block: STREAMINFO, of 34 bytes
 _SHAPE_AT = 18  # the byte at which STREAMINFO's rate, channels, bits and length start
 
 
@@ -36,7 +29,7 @@ class FlacWriter:
         info = bytes(codec.extradata)
         self._shape, self._given, self._written = int.from_bytes(info[10:18]), 0, 0
         # The sizes of frames and the MD5 stay unknown, as FLAC allows.
-        file.write(b"fLaC\x80\0\0\x22" + info[:4] + bytes(6) + info[10:18] + bytes(16))
+        file.write(_START + info[:4] + bytes(6) + info[10:18] + bytes(16))
         file.flush()
 
     def write(self, pcm: NDArray[np.float32] | None) -> None:

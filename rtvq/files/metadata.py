@@ -11,6 +11,8 @@ from rtvq.files.speakers import SPEAKERS
 
 MAX_BYTES = 1 << 16  # of the whole, as it is stored
 MAX_TAGS = 1024
+_LATEST_TIME = (1 << 63) - 1
+_OTHER_BYTES = 256  # enough for all but the tags
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Metadata:
             name for name in SPEAKERS if name in layout
         ]:
             raise RtvqError(f"a layout must list some of {' '.join(SPEAKERS)}, in that order")
-        if time is not None and not (isinstance(time, Integral) and 0 <= time < 1 << 63):
+        if time is not None and not (isinstance(time, Integral) and 0 <= time <= _LATEST_TIME):
             raise RtvqError(
                 "a time reference must be a whole number of samples, from 0 to 2^63 - 1"
             )
@@ -54,7 +56,7 @@ class Metadata:
         """That of a part which starts there."""
         if self.time_reference is None:
             return self
-        return replace(self, time_reference=min(self.time_reference + start, (1 << 63) - 1))
+        return replace(self, time_reference=min(self.time_reference + start, _LATEST_TIME))
 
     def to_bytes(self) -> bytes:
         return _stored(vars(self))
@@ -72,9 +74,9 @@ class Metadata:
 
 
 def fitting(tags: Mapping[str, str]) -> dict[str, str]:
-    """As many as the limits allow, with room for the rest of a `Metadata`. The longest go first."""
+    """As many as a `Metadata` can hold. The longest are the first to be left out."""
     sizes = {name: len(_stored({name: text})) for name, text in tags.items()}
-    room, kept = MAX_BYTES - 256, set()
+    room, kept = MAX_BYTES - _OTHER_BYTES, set()
     for name in sorted(sizes, key=sizes.__getitem__)[:MAX_TAGS]:
         if (room := room - sizes[name]) >= 0:
             kept.add(name)

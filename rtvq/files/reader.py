@@ -64,7 +64,7 @@ class ContainerReader:
             raise RtvqError(f"the file's code for its bit depth, {depth}, is not a known one")
         self._held = deque([first])
         self.format = Format.with_frame_bytes(
-            rate, channels, frame_bytes, self._find(digest, preset)
+            rate, channels, frame_bytes, self._find_tables(digest, preset)
         )
         self.depth = Depth(depth)
         self.length = 0
@@ -133,7 +133,7 @@ class ContainerReader:
         self.damage.bad_bytes += self._scanner.offset - self._offset
         self.damage.cut_at = self.length
 
-    def _find(self, digest: bytes, offered: Preset | Name | None) -> Preset:
+    def _find_tables(self, digest: bytes, offered: Preset | Name | None) -> Preset:
         """The stream's tables. Chunks that come before a spare copy of them are held."""
         chunk, held = self._held[0], self._held[0].size
         if chunk.kind != chunks.TABLES:

@@ -36,6 +36,7 @@ _BROADCAST = {
     "encoded_by": "originator",
     "date": "origination_date",
 }
+_WAV_TAG_CHUNKS = b"bext", b"LIST"
 _OPTIONS = {"fflags": "+bitexact", "write_id3v2": "1"}  # the first keeps FFmpeg's own name out
 
 
@@ -61,11 +62,9 @@ def wav_chunks(metadata: Metadata) -> list[tuple[bytes, bytes]]:
     tags, is_broadcast = _as_tags(metadata), metadata.time_reference is not None
     renamed = {_BROADCAST[name]: text for name, text in tags.items() if name in _BROADCAST}
     wav = _empty_file("wav", "pcm_s16le", tags | renamed, write_bext=str(int(is_broadcast)))
-    chunks, at = [], 12
-    while (name := wav[at : at + 4]) != b"data":
-        size = int.from_bytes(wav[at + 4 : at + 8], "little")
-        chunks += [(name, wav[at + 8 : at + 8 + size])] if name in (b"bext", b"LIST") else []
-        at += 8 + size + size % 2
+    header = extents.read_header(io.BytesIO(wav), bytearray())
+    assert header is not None
+    chunks = [(name, wav[body]) for name, body in header.bodies.items() if name in _WAV_TAG_CHUNKS]
     if metadata.tags:
         mp3 = _empty_file("mp3", "mp3", metadata.tags, write_xing="0")
         chunks.append((b"id3 ", mp3[: extents.tag_size(mp3)]))

@@ -15,6 +15,8 @@ UNKNOWN = 0xFFFF_FFFF
 """The largest size that a header can give. It stands for "to the end"."""
 
 _INT24 = np.dtype([("low", "<u2"), ("high", "i1")])
+_PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE  # the format chunk's tags
+_DS64 = struct.Struct("<QQQI")  # RF64's sizes; a JUNK chunk keeps their place until the end
 _GUID_END = bytes.fromhex("000000001000800000aa00389b71")
 
 
@@ -37,9 +39,10 @@ class WavWriter:
     ) -> None:
         self._stream, self._depth, self._rewind, self._is_rf64 = stream, depth, rewind, is_rf64
         self._stride = stride = channels * depth.bits // 8
-        tag, extension = (3, bytes(2)) if depth.is_float else (1, b"")
+        tag, extension = (_FLOAT, bytes(2)) if depth.is_float else (_PCM, b"")
         if mask:
-            tag, extension = 0xFFFE, struct.pack("<HHIH", 22, depth.bits, mask, tag) + _GUID_END
+            extension = struct.pack("<HHIH", 22, depth.bits, mask, tag) + _GUID_END
+            tag = _EXTENSIBLE
         fields = tag, channels, sample_rate, sample_rate * stride, stride, depth.bits
         self._format = _chunk(b"fmt ", struct.pack("<HHIIHH", *fields) + extension)
         self._format += b"".join(_chunk(*chunk) for chunk in chunks)
@@ -56,14 +59,14 @@ class WavWriter:
             self._stream.write(self._header(self._size))
 
     def _header(self, size: int | None) -> bytes:
-        kind, reserve = b"RIFF", _chunk(b"JUNK", bytes(28)) if self._rewind else b""
+        kind, reserve = b"RIFF", _chunk(b"JUNK", bytes(_DS64.size)) if self._rewind else b""
         if size is None:
             total = size = UNKNOWN
-        elif (
-            total := 12 + len(reserve + self._format) + size + size % 2
-        ) >= UNKNOWN or self._is_rf64:
-            sizes = struct.pack("<QQQI", total, size, size // self._stride, 0)
-            kind, reserve, total, size = b"RF64", _chunk(b"ds64", sizes), UNKNOWN, UNKNOWN
+        else:
+            total = 12 + len(reserve + self._format) + size + size % 2  # "WAVE" and the data's head
+            if total >= UNKNOWN or self._is_rf64:
+                sizes = _DS64.pack(total, size, size // self._stride, 0)
+                kind, reserve, total, size = b"RF64", _chunk(b"ds64", sizes), UNKNOWN, UNKNOWN
         start = struct.pack("<4sI4s", kind, total, b"WAVE")
         return start + reserve + self._format + struct.pack("<4sI", b"data", size)
 

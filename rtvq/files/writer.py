@@ -53,7 +53,7 @@ class ContainerWriter:
             raise RtvqError(f"{len(payload)} bytes are not whole frames of {frame_bytes} bytes")
         if not 0 <= padding < (FRAME if payload else 1):
             raise RtvqError(f"{padding} samples of padding do not fit in the last frame")
-        end = self._after(len(payload) // frame_bytes) - padding
+        end = self._length_after(len(payload) // frame_bytes) - padding
         step = min(_CHUNK_BYTES // frame_bytes, _CHUNK_FRAMES) * frame_bytes
         packed = []
         for at in range(0, len(payload), step):
@@ -70,13 +70,13 @@ class ContainerWriter:
         """Leave a gap for frames that were lost, so that later ones keep their place."""
         if frames < 0:
             raise RtvqError(f"the number of skipped frames must be 0 or more, not {frames}")
-        self.length = self._after(frames)
+        self.length = self._length_after(frames)
 
     def finish(self) -> None:
         """Mark the end, without which the stream reads as cut short. It is not closed."""
         self._send(self._pack(chunks.END))
 
-    def _after(self, frames: int) -> int:
+    def _length_after(self, frames: int) -> int:
         if frames and self.length % FRAME:
             raise RtvqError("no frame can follow one that was padded")
         return self.length + frames * FRAME

@@ -24,6 +24,11 @@ def parameter(low: float, high: float, default: Any = dataclasses.MISSING) -> An
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
+def glide_rate(sample_rate: int) -> float:
+    """The share of what is left that a glide covers in one sample: five time constants in GLIDE."""
+    return 5 / (GLIDE * sample_rate)
+
+
 class Running:
     """One filter's state in one chain."""
 

@@ -32,22 +32,23 @@ from rtvq.native.vector import store, zeros
 
 Filters: TypeAlias = Iterable[Filter | str] | Filter | str
 
-MOST = 64  # filters
+MOST_FILTERS = 64
 HUGE = 2.0**20  # samples are clipped here, far enough out that a gain can still bring overs back
 
 _FLOAT32 = np.dtype(np.float32)
+_SAMPLE_BYTES = _FLOAT32.itemsize
 
 CHAIN = record(
     frames=(np.float32, (MAX_CHANNELS, FRAME)),
     interleaved=(np.float32, MAX_CHANNELS * FRAME),
-    kernels=(np.intp, MOST),
-    states=(np.intp, MOST),
+    kernels=(np.intp, MOST_FILTERS),
+    states=(np.intp, MOST_FILTERS),
     length=np.intp,
     channels=np.intp,
     function=np.intp,  # `_process`
     cleaned=np.int64,  # samples that were not finite
     faults=np.int64,  # frames that were silenced, since a user's filter failed on them
-    culprit=np.intp,  # the latest to do so
+    culprit=np.intp,  # the index of the latest filter to fail
 )
 
 
@@ -62,27 +63,28 @@ def _process(address: int, pcm: int, samples: int) -> int:
     chain = record_at(address, CHAIN)
     channels, faults, scratch = chain.channels, chain.faults, pointer(chain.interleaved, 0)
     for done in range(0, samples, FRAME):
-        count, at = min(samples - done, FRAME), pcm + 4 * done * channels
+        count, at = min(samples - done, FRAME), pcm + _SAMPLE_BYTES * done * channels
         if count < FRAME:
             chain.interleaved[count * channels : FRAME * channels] = 0
-            copy_bytes(scratch, at, 4 * count * channels)
+            copy_bytes(scratch, at, _SAMPLE_BYTES * count * channels)
         chain.cleaned += _split(chain, at if count == FRAME else scratch)
         for index in range(chain.length):
             state, kind = chain.states[index], chain.kernels[index]
             if kind == EQUALISER:
                 equaliser.run(record_at(state, equaliser.SECTION), chain.frames, channels, count)
             elif kind == USER:
-                _run_users(chain, index, count)
+                _run_custom(chain, index, count)
             else:
                 dynamics.run(record_at(state, dynamics.LEVEL), kind, chain.frames, channels, count)
         _join(chain, at if count == FRAME else scratch)
         if count < FRAME:
-            copy_bytes(at, scratch, 4 * count * channels)
+            copy_bytes(at, scratch, _SAMPLE_BYTES * count * channels)
     return int(chain.faults != faults)
 
 
 @inline
 def _split(chain: Record, address: int) -> int:
+    """Interleaved samples into `chain.frames`. Returns how many were not finite."""
     pcm = array_at(address, FRAME * chain.channels, np.float32)
     return get_frames(pcm, 0, chain.channels, chain.frames, chain.channels, HUGE)
 
@@ -94,7 +96,7 @@ def _join(chain: Record, address: int) -> None:
 
 
 @kernel
-def _run_users(chain: Record, index: int, count: int) -> None:
+def _run_custom(chain: Record, index: int, count: int) -> None:
     """A frame that it fails on becomes silence: unfiltered, it might be far louder."""
     scratch, harness = pointer(chain.interleaved, 0), record_at(chain.states[index], user.HARNESS)
     _join(chain, scratch)
@@ -165,8 +167,8 @@ def as_filters(filters: Filters) -> tuple[Filter, ...]:
     found = tuple(parse(each) if isinstance(each, str) else each for each in given)
     if wrong := [each for each in found if not isinstance(each, Filter)]:
         raise RtvqError(f"{wrong[0]!r} is not a filter; a function needs @rtvq.filters.custom")
-    if len(found) > MOST:
-        raise RtvqError(f"a chain takes up to {MOST} filters, not {len(found)}")
+    if len(found) > MOST_FILTERS:
+        raise RtvqError(f"a chain takes up to {MOST_FILTERS} filters, not {len(found)}")
     return found
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.core.pcm import FAINT
-from rtvq.filters.base import COMPRESSOR, GAIN, GATE, GLIDE, Filter, parameter
+from rtvq.filters.base import COMPRESSOR, GAIN, GATE, Filter, glide_rate, parameter
 from rtvq.native.compile import inline
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import convert, greatest, load, maximum, ramp, store, zeros
@@ -31,7 +31,7 @@ LEVEL = record(
     envelope=np.float32,  # the recent peak
     reduction=np.float32,  # the compressor's own gain, or how far the gate is open
     hold=np.int64,  # samples
-    held=np.int64,
+    held=np.int64,  # samples of the hold that are left
 )
 
 
@@ -43,7 +43,7 @@ class _Level(Filter):
     layout = LEVEL
 
     def _settle(self, state: Record, sample_rate: int) -> None:
-        state.glide, state.hold = 5 / (GLIDE * sample_rate), round(GATE_HOLD * sample_rate)
+        state.glide, state.hold = glide_rate(sample_rate), round(GATE_HOLD * sample_rate)
         state.makeup, state.reduction = state.wanted, self.kernel != GATE
         state.gain = state.makeup * state.reduction
 

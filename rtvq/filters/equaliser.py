@@ -14,7 +14,7 @@ from rtvq.codec.core.layout import FRAME, MAX_CHANNELS, MAX_SAMPLE_RATE
 from rtvq.codec.core.pcm import FAINT
 from rtvq.codec.encode.filters import respond
 from rtvq.errors import RtvqError
-from rtvq.filters.base import EQUALISER, GLIDE, Filter, parameter
+from rtvq.filters.base import EQUALISER, Filter, glide_rate, parameter
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, record
 from rtvq.native.vector import fma, load, store, total
@@ -24,10 +24,11 @@ BUTTERWORTH = math.sqrt(0.5)  # Q
 Coefficients: TypeAlias = tuple[float, float, float, float, float]
 """`g = tan(pi f / rate)`, `k = 1 / Q`, and the weights of the outputs high, `k` band and low,
 which sum to the input."""
+_COEFFICIENTS = 5
 
 SECTION = record(
-    wanted=(np.float64, 5),
-    coefficients=(np.float64, 5),
+    wanted=(np.float64, _COEFFICIENTS),
+    coefficients=(np.float64, _COEFFICIENTS),
     integrators=(np.float64, (MAX_CHANNELS, 2)),
     response=(np.float32, 2 * FRAME),  # zeros, then the impulse response
     ringing=(np.float32, (2, FRAME)),  # the output that each integrator alone gives
@@ -57,7 +58,7 @@ class _Section(Filter):
         state.wanted = self._design(math.tan(math.pi * self.hz / sample_rate))
 
     def _settle(self, state: Record, sample_rate: int) -> None:
-        state.coefficients, state.glide = state.wanted, 5 / (GLIDE * sample_rate)
+        state.coefficients, state.glide = state.wanted, glide_rate(sample_rate)
 
 
 class Highpass(_Section):
@@ -108,7 +109,7 @@ class HighShelf(_Band):
 
 @kernel
 def _step(c: Array, first: float, second: float, sample: float) -> tuple[float, float, float]:
-    """(the output, and the two integrators after it)"""
+    """One sample, with the `Coefficients` c. Returns the output and the two integrators."""
     g, k = c[0], c[1]
     high = (sample - (g + k) * first - second) / (1 + g * (g + k))
     band = g * high + first
@@ -118,6 +119,7 @@ def _step(c: Array, first: float, second: float, sample: float) -> tuple[float, 
 
 @kernel
 def _tabulate(section: Record) -> None:
+    """Fill the tables that turn a frame into a matrix product."""
     c, first, second = section.coefficients, 0.0, 0.0
     for n in range(FRAME):
         section.response[FRAME + n], first, second = _step(c, first, second, np.float64(n == 0))
@@ -133,7 +135,7 @@ def _tabulate(section: Record) -> None:
 @kernel
 def _glide(section: Record) -> None:
     """One sample's worth. `g` and `k` span decades, so they move by a bounded factor."""
-    for at in range(5):
+    for at in range(_COEFFICIENTS):
         now, wanted = section.coefficients[at], section.wanted[at]
         change = min(wanted - now, 2 * now) if at < 2 else wanted - now
         arrived = abs(change) <= 1e-6 * abs(wanted)
@@ -141,7 +143,7 @@ def _glide(section: Record) -> None:
 
 
 @kernel
-def _run_slowly(section: Record, frames: Array, channels: int, count: int) -> None:
+def _run_by_sample(section: Record, frames: Array, channels: int, count: int) -> None:
     section.tabulated = False
     for n in range(count):
         before = section.coefficients[1]
@@ -159,6 +161,7 @@ def _run_slowly(section: Record, frames: Array, channels: int, count: int) -> No
 
 @inline
 def _flushed(value: float) -> float:
+    """Zero, before a decay reaches the denormal numbers, which are slow."""
     return value if abs(value) > FAINT * FAINT else 0.0
 
 
@@ -166,10 +169,10 @@ def _flushed(value: float) -> float:
 def run(section: Record, frames: Array, channels: int, count: int) -> None:
     """Filter the first `count` samples of a frame."""
     steady = count == FRAME
-    for at in range(5):
+    for at in range(_COEFFICIENTS):
         steady &= section.coefficients[at] == section.wanted[at]
     if not steady:
-        _run_slowly(section, frames, channels, count)
+        _run_by_sample(section, frames, channels, count)
         return
     if not section.tabulated:
         _tabulate(section)

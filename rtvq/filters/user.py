@@ -20,18 +20,19 @@ from rtvq.native.memory import Record, array_at, record, record_at
 from rtvq.native.pipeline import checked_function
 from rtvq.native.primitives import Emitter, primitive
 
-MOST_NUMBERS = 64  # fields that are single floats
-_RETURNS = "it must change the frame in place, and return nothing"
+MOST_FLOATS = 64  # fields that are single floats
+_RETURNED, _RETURNED_NONE = 0, -2  # Numba's statuses for a call that did not raise
+_MUST_RETURN_NONE = "it must change the frame in place, and return nothing"
 _UNCHECKED = {"flat", "ctypes", "as_strided", "carray", "farray"}  # Numba checks no index in these
 
 HARNESS = record(
-    places=(np.intp, MOST_NUMBERS),  # the address of each float in the user's state
-    wanted=(np.float64, MOST_NUMBERS),
-    changes=(np.int64, MOST_NUMBERS),  # how often each has been set
-    seen=(np.int64, MOST_NUMBERS),
-    left=(np.int64, MOST_NUMBERS),  # samples of its glide
+    places=(np.intp, MOST_FLOATS),  # the address of each float in the user's state
+    wanted=(np.float64, MOST_FLOATS),
+    changes=(np.int64, MOST_FLOATS),  # how often each has been set
+    seen=(np.int64, MOST_FLOATS),
+    left=(np.int64, MOST_FLOATS),  # samples of its glide
     scratch=(np.intp, 2),  # for the function's result and exception
-    numbers=np.intp,
+    floats=np.intp,
     glide=np.int64,  # samples
     function=np.intp,
     state=np.intp,
@@ -55,8 +56,8 @@ class Custom(Filter):
         if wrong := [name for name, array in arrays.items() if array.dtype.kind not in "bif"]:
             raise RtvqError(f"{self.name}: {wrong[0]} must be a number, or an array of numbers")
         floats = [name for name, value in fields.items() if isinstance(value, float)]
-        if len(floats) > MOST_NUMBERS:
-            raise RtvqError(f"{self.name}: it has over {MOST_NUMBERS} floats; use an array")
+        if len(floats) > MOST_FLOATS:
+            raise RtvqError(f"{self.name}: it has over {MOST_FLOATS} floats; use an array")
         layout = [(name, array.dtype, array.shape) for name, array in arrays.items()]
         own = np.dtype([("sample_rate", np.int64), *layout], align=True)
         owner, address = _compile(function, own)
@@ -103,8 +104,8 @@ class Custom(Filter):
         harness, own = state.harness, state.base["own"]
         state.own["sample_rate"] = sample_rate
         harness.function, harness.state = self._address, own.ctypes.data
-        harness.numbers, harness.glide = len(self._floats), round(GLIDE * sample_rate)
-        harness.places[: harness.numbers] = [own[name].ctypes.data for name in self._floats]
+        harness.floats, harness.glide = len(self._floats), round(GLIDE * sample_rate)
+        harness.places[: harness.floats] = [own[name].ctypes.data for name in self._floats]
 
 
 @overload
@@ -140,7 +141,7 @@ def _compile(function: Any, own: np.dtype[Any]) -> tuple[Any, int]:
 
 def _only_none(kind: Any) -> Any:
     if kind != types.none:
-        raise numba.TypingError(_RETURNS)
+        raise numba.TypingError(_MUST_RETURN_NONE)
     return types.none
 
 
@@ -153,8 +154,8 @@ def _cause(error: Exception) -> str:
     """One line out of Numba's pages."""
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    if _RETURNS in text:
-        cause = _RETURNS
+    if _MUST_RETURN_NONE in text:
+        cause = _MUST_RETURN_NONE
     elif isinstance(error, KeyError):
         cause = f"its state has no field {text}"
     else:
@@ -171,7 +172,7 @@ def _cause(error: Exception) -> str:
 @inline
 def run(harness: Record, samples: int, channels: int, count: int) -> bool:
     """Call the function on the interleaved samples at that address. False once it has raised."""
-    for at in range(harness.numbers):
+    for at in range(harness.floats):
         changes = load_acquire(harness.changes, at)
         if harness.seen[at] != changes:
             harness.seen[at], harness.left[at] = changes, harness.glide
@@ -183,5 +184,5 @@ def run(harness: Record, samples: int, channels: int, count: int) -> bool:
     if not harness.stopped:
         result, raised = pointer(harness.scratch, 0), pointer(harness.scratch, 1)
         status = call_at(harness.function, result, raised, samples, count, channels, harness.state)
-        harness.stopped = status != 0 and status != -2  # Numba's codes for a result, and for None
+        harness.stopped = status != _RETURNED and status != _RETURNED_NONE
     return not harness.stopped

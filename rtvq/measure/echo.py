@@ -25,8 +25,6 @@ _PATIENCE = 5.0  # seconds to wait for the host
 
 @dataclass(frozen=True)
 class Echo:
-    sample_rate: int
-    period: int
     trip: RoundTrip  # from the encoder's input to the decoder's output
     figures: Figures
 
@@ -66,4 +64,4 @@ def measure_echo(
     found = tuple(lag for lag in lags if lag is not None)
     if 2 * len(found) <= repeats:
         raise RtvqError(f"most of the probe did not come back from {address}")
-    return Echo(rate, period, RoundTrip(found), figures)
+    return Echo(RoundTrip(found), figures)

@@ -20,7 +20,7 @@ from rtvq.stream.stages.probe import Probe
 from rtvq.stream.station import plan_outputs
 
 LEVEL = 0.05  # the bursts' peak: -26 dBFS
-HISS = 1e-4
+HISS = 1e-4  # the peak of the noise that the codec gets between bursts
 QUIET = Protection(ceiling=0.1)  # nothing passes -20 dBFS, whatever the codec makes of them
 BURST = 8192  # samples
 LEAD_IN = 0.3  # seconds in which a device settles

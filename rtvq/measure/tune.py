@@ -25,7 +25,4 @@ def synthesise(seconds: float, sample_rate: int, channels: int) -> NDArray[np.fl
             note * envelope, random.uniform(0.3, 1, channels)
         )
     fade = np.minimum(np.arange(length)[::-1] / step, 1)[:, None]
-    music: NDArray[np.float32] = (mix[:length] * fade * _PEAK / np.abs(mix).max()).astype(
-        np.float32
-    )
-    return music
+    return np.asarray(mix[:length] * fade * _PEAK / np.abs(mix).max(), np.float32)

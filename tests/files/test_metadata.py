@@ -108,6 +108,13 @@ def test_a_format_with_no_place_for_tags_says_so(cli):
     assert "no place for tags" in cli("decode", "a.rtvq", "a.w64").err
 
 
+@pytest.mark.parametrize("target", ["w64", "au", "wav"])
+def test_stream_says_so_too(cli, target):
+    save("a.flac", TAGS)
+    status, _, err = cli("stream", "a.flac", f"b.{target}")
+    assert (status, "no place for tags" in err) == (0, target != "wav")
+
+
 @pytest.mark.parametrize(
     "body",
     [

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 SHORTEST, LONGEST = 0.2, 60  # seconds of excerpt
 MOST_TRIALS = 100
+_SIGNIFICANCE = 0.05
 _RUN_UP = 1.0  # seconds that are coded before the excerpt, so that it has no cold start of its own
 _TICK = 0.01  # seconds between two looks at the keys
 _KEYS = "[a] [b] [x] listen   [1] X is A   [2] X is B   [+][-] volume   [q]uit"
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
     from rtvq.stream.comparison import Comparison
 
-    sounds = _both(args, fmt, pcm)[:, run_up:]
+    sounds = _versions(args, fmt, pcm)[:, run_up:]
     comparison = Comparison(sounds, fmt, **sound.device_settings(args))
     loss = f", with {args.loss:g}% of its packets lost" if args.loss else ""
     with comparison:
@@ -69,12 +70,14 @@ def run(args: argparse.Namespace) -> int:
 def _excerpt(
     audio: "AudioInput", start: float, seconds: float
 ) -> tuple["NDArray[np.float32]", int]:
-    """With the samples of run-up that it begins with."""
+    """The excerpt after its run-up, and the number of samples in that run-up."""
     import numpy as np
+
+    from rtvq.files.lengths import to_samples
 
     rate, parts, at = audio.sample_rate, [np.empty((0, audio.channels), np.float32)], 0
     begin, first, stop = (
-        round(rate * min(max(time, 0), 1e12)) for time in (start - _RUN_UP, start, start + seconds)
+        to_samples(time, rate) for time in (start - _RUN_UP, start, start + seconds)
     )
     for block in audio.blocks():
         if at + len(block) > begin:
@@ -89,7 +92,7 @@ def _excerpt(
     return pcm, first - begin
 
 
-def _both(
+def _versions(
     args: argparse.Namespace, fmt: "Format", pcm: "NDArray[np.float32]"
 ) -> "NDArray[np.float32]":
     """The original, and what `rtvq stream` would make of it."""
@@ -142,7 +145,9 @@ def verdict(outcomes: list[bool], count: int) -> str:
             "Only a finished test has a chance that means anything."
         )
     chance = sum(math.comb(count, more) for more in range(right, count + 1)) / 2**count
-    shown = "You heard a difference" if chance < 0.05 else "That does not show a difference"
+    shown = (
+        "You heard a difference" if chance < _SIGNIFICANCE else "That does not show a difference"
+    )
     return (
         f"{right} of {count} right. The chance of at least as many by guessing is "
         f"{100 * chance:.3g}%. {shown}."

@@ -50,16 +50,15 @@ def run(args: argparse.Namespace) -> int:
 def _decode(
     args: argparse.Namespace, is_batch: bool, job: jobs.Job, report: batch.Report
 ) -> batch.Result:
-    from rtvq.files.audio_out import lost_metadata, write_audio
+    from rtvq.files.audio_out import lost_metadata_note, write_audio
     from rtvq.files.depth import Depth
+    from rtvq.files.lengths import to_samples
 
     with open_reader(job.input, args.preset) as reader:
-        if is_batch and batch.is_made(job, args.force, lambda: _fault(args, job, reader)):
+        if is_batch and batch.is_made(job, args.force, lambda: _mismatch(args, job, reader)):
             return batch.Result(report_damage(job.input, reader.damage), was_done=True)
         fmt, depth = reader.format, Depth[_DEPTHS[args.depth]] if args.depth else reader.depth
-        metadata = reader.read_metadata().from_sample(
-            round(min(args.start, 1e12) * fmt.sample_rate)
-        )
+        metadata = reader.read_metadata().from_sample(to_samples(args.start, fmt.sample_rate))
         with write_audio(
             job.output,
             fmt.sample_rate,
@@ -74,19 +73,20 @@ def _decode(
             for block in decode_blocks(reader, args.start, args.duration):
                 write(block)
                 report(reader.share_read)
-    if lost := lost_metadata(job.output, metadata):
-        say(f"{job.output} has no place for {lost}; .wav and .flac have")
+    if note := lost_metadata_note(job.output, metadata):
+        say(note)
     return batch.Result(report_damage(job.input, reader.damage, job.output))
 
 
-def _fault(args: argparse.Namespace, job: jobs.Job, reader: "ContainerReader") -> str | None:
+def _mismatch(args: argparse.Namespace, job: jobs.Job, reader: "ContainerReader") -> str | None:
+    """How the output that exists differs from what this run would write, if it does."""
     from rtvq.files import likeness
     from rtvq.files.audio_in import read_audio
     from rtvq.files.coding import span_of
 
     if batch.is_older(job):
         return "is older than its input, so it may be the original"
-    for _ in reader.frames():
+    for _ in reader.frames():  # to learn its length
         pass
     first, stop = span_of(reader, args.start, args.duration)
     rate, length = reader.format.sample_rate, min(stop, reader.length) - first

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from rtvq.cli import batch, jobs, options
 from rtvq.cli.coded import open_reader
-from rtvq.cli.exits import report_damage, say
+from rtvq.cli.exits import report_damage, say, without_repeats
+from rtvq.codec.core.layout import MAX_SAMPLE_RATE
 from rtvq.files.paths import AUDIO_ENDINGS, CODED, input_label, open_output
 
 if TYPE_CHECKING:
@@ -34,18 +35,23 @@ def run(args: argparse.Namespace) -> int:
         from rtvq.files import audio_in, coding  # noqa: F401  threads would race to load them
 
         Format(preset=args.preset)
-        _filters(args, Format(192_000))
-    return batch.run(plan, functools.partial(_encode, args, plan.is_batch), "encoded")
+        _filters(args, Format(MAX_SAMPLE_RATE))  # which suits a filter at any frequency
+    work = functools.partial(_encode, args, plan.is_batch, without_repeats(say))
+    return batch.run(plan, work, "encoded")
 
 
 def _encode(
-    args: argparse.Namespace, is_batch: bool, job: jobs.Job, report: batch.Report
+    args: argparse.Namespace,
+    is_batch: bool,
+    say_once: Callable[[str], None],
+    job: jobs.Job,
+    report: batch.Report,
 ) -> batch.Result:
     from rtvq.files.audio_in import read_audio
 
     with read_audio(job.input) as audio:
-        fmt = options.format_from(args, audio.sample_rate, audio.channels)
-        if is_batch and batch.is_made(job, args.force, lambda: _fault(args, job, audio, fmt)):
+        fmt = options.format_from(args, audio.sample_rate, audio.channels, tell=say_once)
+        if is_batch and batch.is_made(job, args.force, lambda: _mismatch(args, job, audio, fmt)):
             return batch.Result(report_damage(job.input, audio.damage), was_done=True)
         inputs = job.input, args.preset
         with open_output(job.output, force=args.force, inputs=inputs, kind=CODED) as stream:
@@ -80,17 +86,20 @@ def _counted(audio: "AudioInput", report: Callable[[float], None]) -> Iterator[A
         report(done / audio.length if audio.length else 0)
 
 
-def _fault(
+def _mismatch(
     args: argparse.Namespace, job: jobs.Job, audio: "AudioInput", fmt: "Format"
 ) -> str | None:
-    """People delete what has been archived, so a name and a date alone are not enough."""
+    """How the output that exists differs from what this run would write, if it does.
+
+    People delete what has been archived, so a name and a date alone are not enough.
+    """
     from rtvq.files import likeness
 
     if batch.is_older(job):
         return "is older than its input"
     with open_reader(job.output, None) as reader:
         metadata = reader.read_metadata()
-        for _ in reader.frames():
+        for _ in reader.frames():  # to learn its length and its damage
             pass
     if reader.damage:
         return "is damaged"

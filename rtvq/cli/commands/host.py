@@ -27,16 +27,16 @@ def run(args: argparse.Namespace) -> int:
         return together.play(args, together.make_link(args, port=args.port, bind=args.bind))
     if args.record is not None:
         raise RtvqError("a relay decodes nothing, so it cannot record; join it with --no-capture")
+    if unused := together.player_options_in(args):
+        raise RtvqError(f"a relay only passes the sound on, so it takes no {', '.join(unused)}")
 
     from rtvq.cli.band_display import BandDisplay, invite
     from rtvq.cli.watching import TICK
     from rtvq.link.running import Relay
 
     relay = Relay(key=args.key, port=args.port, bind=args.bind)
-    display, limit = (
-        BandDisplay(relay, args.json),
-        math.inf if args.seconds is None else args.seconds,
-    )
+    display = BandDisplay(relay, args.json)
+    limit = math.inf if args.seconds is None else args.seconds
     with relay, display.shown(False) as show, contextlib.suppress(KeyboardInterrupt):
         invite(relay, args.json)
         began = time.monotonic()

@@ -44,18 +44,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rtvq.analysis.plotting import saved_figure
-    from rtvq.stream.drivers.portaudio import choose_rate, find_route
+    from rtvq.stream.drivers.portaudio import USUAL_RATE, choose_rate, find_route
 
     if args.host is not None:
         return _through_host(args)
-    route, rate, channels = None, 48_000, 2
+    route, rate, channels = None, USUAL_RATE, 2
     if args.input is not None or args.output is not None:
         route = find_route(args.input, args.output, True, True)
         assert route.input is not None
-        rate, channels = (
-            choose_rate(route, exclusive=args.exclusive),
-            min(2, route.input.inputs, route.main.outputs),
-        )
+        rate = choose_rate(route, exclusive=args.exclusive)
+        channels = min(2, route.input.inputs, route.main.outputs)
     fmt = options.format_from(
         args,
         rate if args.rate is None else args.rate,
@@ -78,16 +76,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _through_host(args: argparse.Namespace) -> int:
+    from rtvq.stream.drivers.portaudio import USUAL_RATE
+
     if args.input is not None or args.output is not None or args.plot:
         raise RtvqError("--host takes no device and draws no plot; measure the devices apart")
     channels = 2 if args.channels is None else args.channels
     fmt = options.format_from(
-        args, 48_000 if args.rate is None else args.rate, channels, CHANNEL_BYTES
+        args, USUAL_RATE if args.rate is None else args.rate, channels, CHANNEL_BYTES
     )
 
     from rtvq.measure.echo import measure_echo
+    from rtvq.measure.latency import USUAL_PERIOD
 
-    period = 64 if args.period is None else args.period
+    period = USUAL_PERIOD if args.period is None else args.period
     echo = measure_echo(args.host, args.key, fmt, args.effort, period, args.repeats)
     trip, figures = echo.trip, echo.figures
     if args.json:

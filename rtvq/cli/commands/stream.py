@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rtvq.files.audio_in import read_audio
-    from rtvq.files.audio_out import write_audio
+    from rtvq.files.audio_out import lost_metadata_note, write_audio
 
     with read_audio(args.input) as audio:
         fmt = options.format_from(args, audio.sample_rate, audio.channels)
@@ -63,4 +63,6 @@ def run(args: argparse.Namespace) -> int:
                     report(loop.samples)
     if cleaned := loop.cleaned_samples:
         say(cleaning_note(cleaned))
+    if note := lost_metadata_note(output, audio.metadata):
+        say(note)
     return report_damage(args.input, audio.damage, output)
