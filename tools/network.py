@@ -49,7 +49,7 @@ _PORT = record(
     number=np.int64,
     pump=np.intp,
     board=np.intp,
-    packet=np.int64,
+    packet=np.int64,  # the one that `_receive` gives next, or -1
 )
 _NETWORK = record(
     ports=(_PORT, (_PORTS,)),
@@ -158,11 +158,8 @@ class Port:
 
     def __init__(self, world: "World", number: int) -> None:
         self._world, self.state = world, world.network.ports[number]
-        self.state.network, self.state.number, self.state.packet = (
-            address_of(world.network),
-            number,
-            -1,
-        )
+        self.state.network, self.state.number = address_of(world.network), number
+        self.state.packet = -1
         self.address = bytes([number])
         self.handle = address_of(world.network.ports[number:])
         self.send, self.receive = _send.address, _receive.address
@@ -170,16 +167,18 @@ class Port:
         self.impair()
 
     def impair(
-        self, up: ArrayLike = (0.0,), down: ArrayLike | None = None, **manners: bool
+        self,
+        up: ArrayLike = (0.0,),
+        down: ArrayLike | None = None,
+        *,
+        reorders: bool = False,
+        doubles: bool = False,
     ) -> None:
-        """Set the traces from now on. `manners` are `reorders` and `doubles`."""
+        """Set the traces of delays from now on. `down` is `up` by default."""
         self._traces = [np.array(trace, float) for trace in (up, up if down is None else down)]
         for path, trace in zip((self.state.up, self.state.down), self._traces, strict=True):
             path.delays, path.slots, path.origin = address_of(trace), len(trace), self._world.now
-            path.reorders, path.doubles = (
-                manners.get("reorders", False),
-                manners.get("doubles", False),
-            )
+            path.reorders, path.doubles = reorders, doubles
 
     def inject(self, data: bytes, address: bytes) -> None:
         """Send any bytes."""
@@ -234,9 +233,9 @@ class World:
         port: Port | None = None,
         record: Path | None = None,
         protection: Protection = PLAYING,
-        **card: Any,
+        **timing: Any,
     ) -> End:
-        """It sends if it has `fmt`. `card` is for `Simulation.add`: period, ppm and phase."""
+        """It sends if it has `fmt`. `timing` is for `Simulation.add`: period, ppm and phase."""
         port, clock = port or self.port(), self._simulation.clock
         board = Switchboard(port, host is None, fmt, clock)
         port.state.pump, port.state.board = board.pump, board.address
@@ -251,7 +250,7 @@ class World:
             loop = Loop(
                 Plan(rate, (0, 1), sending, vacancies=VACANCIES, protection=protection, clock=clock)
             )
-            device = self._simulation.add(loop, pcm, **card)
+            device = self._simulation.add(loop, pcm, **timing)
             tracks = Tracks(record, loop, name) if record else None
         band = Band(loop if listens else None, wait, tracks.add if tracks else None)
         member: Member

@@ -41,6 +41,8 @@ class Link(Station, Networked):
     Everything is compiled and the port is taken when this has been made.
     """
 
+    __slots__ = ("_end", "_name", "_recorder", "_tracks", "format")
+
     def __init__(
         self,
         address: str | None = None,
@@ -150,10 +152,8 @@ class Link(Station, Networked):
             raise
         assert self._device
         member, (inward, outward) = self._end.member, self._device.latencies
-        member.card, member.band.output_latency = (
-            member.card._replace(input_latency=inward),
-            outward,
-        )
+        member.card = member.card._replace(input_latency=inward)
+        member.band.output_latency = outward
         self._end.start()
         if self._recorder:
             self._recorder.start()

@@ -65,8 +65,9 @@ class End:
         found = keys.find_key(key)
         if found is None and address is not None:
             raise RtvqError("joining needs the host's key: give --key, or set RTVQ_KEY")
-        self._key, self._bind, self._format = found or secrets.token_bytes(16), bind, fmt
-        self._host: bytes | None = None
+        self._key = found or secrets.token_bytes(keys.KEY_BYTES)
+        self._bind, self._format = bind, fmt
+        self._host: bytes | None = None  # its `sockaddr`, at a guest
         if address is None:
             self._socket = wire.Socket(bind, port)
         else:
@@ -142,6 +143,9 @@ def _own_addresses(bind: str | None) -> list[str]:
 
 
 class Networked:
+    """What `Link` and `Relay` both offer."""
+
+    __slots__ = ()
     _end: End
 
     @property

@@ -80,6 +80,8 @@ class _Files:
 
 
 class _Track:
+    """One player's files, and a loop that plays the twins of that player's sources into them."""
+
     def __init__(self, files: _Files, sample_rate: int, start: int) -> None:
         self.files, self._seats = files, itertools.cycle(range(_OVERLAP))
         self._loop = Loop(Plan(sample_rate, tuple(range(files.channels)), vacancies=_OVERLAP))
@@ -94,11 +96,8 @@ class _Track:
     def advance(self, now: int, is_last: bool) -> None:
         rate = self._loop.sample_rate
         ready = self._live.received_until - WAIT * rate if self._live.peer.started else 0
-        end = (
-            now
-            if is_last
-            else int(min(max(ready, now - LONGEST_WAIT * rate), now)) // _BLOCK * _BLOCK
-        )
+        ready = min(max(ready, now - LONGEST_WAIT * rate), now)
+        end = now if is_last else int(ready) // _BLOCK * _BLOCK
         self.files.fill(end, lambda count: drive(self._loop, np.zeros(count, np.float32), _BLOCK))
 
 

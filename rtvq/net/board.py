@@ -6,10 +6,10 @@ from rtvq.native.atomics import ATOMIC
 from rtvq.native.clock import CLOCK
 from rtvq.native.memory import record
 from rtvq.net.connection import ADDRESS_BYTES, ENVELOPE, SOCKET
-from rtvq.net.limits import MOST_DATAGRAM, MOST_PLAYERS
+from rtvq.net.limits import MOST_COPIES, MOST_DATAGRAM, MOST_PLAYERS
 
 PLACES = 2 * MOST_PLAYERS  # a player who connects again has two connections for a moment
-TAGS = 256
+TAGS = 256  # a player's tag is one byte
 PENDING = 64  # parcels that a host gathers before it passes them on
 HISTORY = 512  # frames that a sender keeps, for copies
 
@@ -28,7 +28,7 @@ LETTER = np.dtype(
 _SENDING = record(
     envelope=ENVELOPE,
     parcel=(np.uint8, MOST_DATAGRAM),
-    lags=(np.int64, (3, 2)),  # for no copy, one and two: in frames, and at least a packet
+    lags=(np.int64, (MOST_COPIES + 1, MOST_COPIES)),  # `sending.LAGS`, in frames
     history=np.intp,  # an address
     frame_bytes=np.int64,
     least=np.int64,  # frames in a packet
@@ -55,7 +55,7 @@ BOARD = record(
     frame_bytes=(np.int64, TAGS),
     pending=(np.uint8, (PENDING, MOST_DATAGRAM)),  # each parcel after its head for a bundle
     origins=(np.int64, PENDING),  # the connections that they came on
-    waiting=np.int64,
+    waiting=np.int64,  # how many are pending
     receive=np.intp,  # three functions
     poll=np.intp,
     unprotect=np.intp,

@@ -7,7 +7,7 @@ from rtvq.native.compile import inline, kernel
 from rtvq.native.foreign import call_at, copy_bytes, pointer, word
 from rtvq.native.memory import Array, Record, address_of, allocate, record
 from rtvq.net import srtp
-from rtvq.net.limits import CONTROL, FORWARDED, MOST_DATAGRAM, OWN, RTP_HEAD
+from rtvq.net.limits import CONTROL, FORWARDED, MOST_DATAGRAM, OWN, RTP_FIRST_BYTE, RTP_HEAD
 
 ADDRESS_BYTES = 32  # room for a `sockaddr_in6`
 PAYLOAD_TYPE = 96  # of the first lane; the others follow
@@ -31,7 +31,7 @@ CONNECTION = record(
     tag=np.int64,  # at a host: the guest's, or 0 until it is known
     listens=np.bool_,
     echoes=np.bool_,  # it gets its own audio back, and nobody else does
-    moves=ATOMIC,
+    moves=ATOMIC,  # of the address; its lowest bit says which place holds it
 )
 
 
@@ -70,7 +70,7 @@ def transmit(
 ) -> None:
     """Send the payload of `size` bytes that follows the room for RTP's head. It is overwritten."""
     data = envelope.octets
-    data[0], data[1] = 0x80, PAYLOAD_TYPE + lane
+    data[0], data[1] = RTP_FIRST_BYTE, PAYLOAD_TYPE + lane
     put_number(data, 2, 2, connection.sequences[lane])
     put_number(data, 4, 4, timestamp)
     put_number(data, 8, 4, connection.number + lane)

@@ -7,8 +7,8 @@ from rtvq.errors import RtvqError
 from rtvq.net import keys
 from rtvq.net.connection import Connection
 from rtvq.net.keys import Greeting, Step
-from rtvq.net.limits import MOST_PLAYERS, VERSION
-from rtvq.net.member import GONE_AFTER, HURRY, LOST_AFTER, REPORTING, Line, Member
+from rtvq.net.limits import MOST_COPIES, MOST_PLAYERS, VERSION
+from rtvq.net.member import GONE_AFTER, LOST_AFTER, REPORT_DUE, REPORTING, Line, Member
 from rtvq.net.messages import Bye, Card, State
 from rtvq.net.players import Band
 from rtvq.net.switchboard import Letter, Switchboard
@@ -32,7 +32,6 @@ class Guest(Member):
         super().__init__(board, key, name, fmt, band)
         self.card, self._address = self.card._replace(echoes=echoes), address
         self._line: Line | None = None
-        self._former: Connection | None = None  # it carries the sound until the new one answers
         self._greeting: Greeting | None = None  # the one to repeat, during a handshake
         self._greeted = self._began = self._updated = -LOST_AFTER
         self._cards: tuple[Card, ...] = ()
@@ -53,15 +52,15 @@ class Guest(Member):
             if self._line and letter.number == self._line.connection.number:
                 self._hear(self._line, letter.data, letter.time)
         for letter in greetings:
-            self._take(keys.open_greeting(letter.data, self.key), now)
+            self._take_reply(keys.open_greeting(letter.data, self.key), now)
         self._shake_hands(now)
         if (line := self._line) and line.silence(now) > GONE_AFTER:
             self._hang_up()
-        if now >= self._updated + REPORTING - HURRY / 2:
+        if now >= self._updated + REPORT_DUE:
             self._update(now)
         if (line := self._line) and line.state:
             self._fetch(line, self._cards if self.band.listens else (), now)
-            if now >= line.reported + REPORTING - HURRY / 2:
+            if now >= line.reported + REPORT_DUE:
                 self._tell(line, line.report(self.board.now(), [self.card], self.band.wishes()))
 
     def leave(self) -> None:
@@ -76,7 +75,7 @@ class Guest(Member):
                 if is_first:
                     self._greeting, self._updated = None, -REPORTING
                     line.connection.state.listens = True
-                    self._drop_former()
+                    self._drop_former(line)
                 if line.state.cards:  # until this end has been let in, it is told of nobody
                     self._cards, self._updated = line.state.cards[:MOST_PLAYERS], -REPORTING
             case Bye.BAD_FORMAT:
@@ -84,7 +83,7 @@ class Guest(Member):
             case Bye.LEAVING:
                 self._hang_up()
 
-    def _take(self, reply: Greeting | None, now: float) -> None:
+    def _take_reply(self, reply: Greeting | None, now: float) -> None:
         ours = self._greeting
         if not (reply and ours and reply.guest_nonce == ours.guest_nonce):
             return
@@ -98,16 +97,22 @@ class Guest(Member):
         if reply.step == Step.WELCOME and ours.step == Step.HELLO:
             self._greeting = ours._replace(step=Step.JOIN, host_nonce=reply.host_nonce)
             self._greeted, self._began = -_REPEAT, now
+            former = None  # the last that answered; it carries the sound until the new one does
             if self._line and self._line.state:
-                self._former = self._line.connection
+                former = self._line.connection
             elif self._line:
+                former = self._line.former
                 self.board.disconnect(self._line.connection)
             number, to_host, to_guest = keys.derive(self.key, reply)
-            self._line = Line(Connection(number, to_host, to_guest, self._address, now))
+            self._line = Line(Connection(number, to_host, to_guest, self._address, now), former)
             self.board.connect(self._line.connection)
 
     def _shake_hands(self, now: float) -> None:
-        """One that has begun is finished, as the old connection may have lost count."""
+        """Begin a handshake when the line is lost, and repeat its greeting until it is done.
+
+        It goes on even if the old connection answers again, as that may have lost its count of
+        packets.
+        """
         is_lost = self._line is None or self._line.silence(now) > LOST_AFTER
         is_stuck = (
             self._greeting and self._greeting.step == Step.JOIN and now > self._began + LOST_AFTER
@@ -119,15 +124,9 @@ class Guest(Member):
             self._greeted = now
             self.board.greet(self._greeting.seal(self.key), self._address)
 
-    def _drop_former(self) -> None:
-        if self._former:
-            self.board.disconnect(self._former)
-        self._former = None
-
     def _hang_up(self) -> None:
-        self._drop_former()
         if self._line:
-            self.board.disconnect(self._line.connection)
+            self._close(self._line)
         self._line, self._cards, self._updated = None, (), -REPORTING
 
     def _update(self, now: float) -> None:
@@ -143,4 +142,4 @@ class Guest(Member):
         if own and line and line.state:
             self.name = own[0].name
             self.card = self.card._replace(name=self.name)  # for a host that starts again
-            self.board.send_as(0, min(line.state.wishes.get(own[0].tag, 0), 2))
+            self.board.send_as(0, min(line.state.wishes.get(own[0].tag, 0), MOST_COPIES))

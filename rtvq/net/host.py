@@ -10,19 +10,19 @@ from rtvq.net import keys
 from rtvq.net.board import TAGS
 from rtvq.net.connection import Connection
 from rtvq.net.keys import Greeting, Step
-from rtvq.net.limits import MOST_NAME_BYTES, MOST_PLAYERS, VERSION
-from rtvq.net.member import GONE_AFTER, HURRY, LOST_AFTER, REPORTING, Line, Member
+from rtvq.net.limits import MOST_COPIES, MOST_NAME_BYTES, MOST_PLAYERS, VERSION
+from rtvq.net.member import GONE_AFTER, LOST_AFTER, REPORT_DUE, REPORTING, Line, Member
 from rtvq.net.messages import Bye, Card
 from rtvq.net.players import Band
 from rtvq.net.switchboard import Letter, Switchboard
 
 _WELCOME_LASTS = 10  # seconds
+_STEM_BYTES = MOST_NAME_BYTES - len(f" {MOST_PLAYERS}")  # of a name that needs a number after it
 
 
 class _Guest:
     def __init__(self, line: Line) -> None:
         self.line, self.joined = line, float(line.connection.state.heard)
-        self.former: Connection | None = None  # the one before, for packets on their way
         self.card: Card | None = None
         """With its tag and a name of its own, once its format has been accepted."""
 
@@ -55,12 +55,12 @@ class Host(Member):
                     self._drop(identity)
         for identity, guest in list(self._guests.items()):
             if now > guest.joined + LOST_AFTER:
-                self._drop_former(guest)
+                self._drop_former(guest.line)
             if guest.line.silence(now) > GONE_AFTER:
                 self._drop(identity)
             elif guest.card is None and identity in self._guests:
                 self._admit(identity, guest, now)
-        if self._has_news or now >= self._updated + REPORTING - HURRY / 2:
+        if self._has_news or now >= self._updated + REPORT_DUE:
             self._report(now)
 
     def leave(self) -> None:
@@ -74,28 +74,35 @@ class Host(Member):
         proven = time + greeting.guest_nonce + greeting.identity + address
         return (time + hmac.digest(self._secret, proven, "sha256"))[: keys.NONCE_BYTES]
 
+    def _was_welcomed(self, join: Greeting, address: bytes, now: float) -> bool:
+        """Whether its host nonce is one of this host's own, and recent, and unused."""
+        nonce, second = join.host_nonce, int.from_bytes(join.host_nonce[:4])
+        return (
+            hmac.compare_digest(nonce, self._nonce(join, address, second))
+            and (int(now) - second) & 0xFFFF_FFFF < _WELCOME_LASTS
+            and nonce not in self._used  # or the same keys would count from 0 again
+        )
+
     def _answer(self, letter: Letter, now: float) -> None:
         greeting = keys.open_greeting(letter.data, self.key)
         if greeting is None or greeting.step not in (Step.HELLO, Step.JOIN):
             return
-        nonce, second = greeting.host_nonce, int.from_bytes(greeting.host_nonce[:4])
+        nonce = greeting.host_nonce
         if greeting.version != VERSION:
             step, self.refused_version = Step.OTHER_VERSION, greeting.version
         elif greeting.step == Step.HELLO:
             step, nonce = Step.WELCOME, self._nonce(greeting, letter.address, int(now))
-        elif not (
-            hmac.compare_digest(nonce, self._nonce(greeting, letter.address, second))
-            and (int(now) - second) & 0xFFFF_FFFF < _WELCOME_LASTS
-            and nonce not in self._used  # or the same keys would count from 0 again
-        ) or self._connect(greeting, letter.address, now):
+        elif not self._was_welcomed(greeting, letter.address, now):
             return
+        elif self._connect(greeting, letter.address, now):
+            return  # the first state is the answer
         else:
             step = Step.FULL
         reply = Greeting(step, greeting.guest_nonce, nonce, greeting.identity)
         self.board.greet(reply.seal(self.key), letter.address)
 
     def _connect(self, greeting: Greeting, address: bytes, now: float) -> bool:
-        """False if there is no room."""
+        """False if there is no room. A guest who has gone quiet gives way to a new one."""
         if greeting.identity not in self._guests:
             silent = max(
                 self._guests, key=lambda who: self._guests[who].line.silence(now), default=None
@@ -111,9 +118,10 @@ class Host(Member):
         number, to_host, to_guest = keys.derive(self.key, greeting)
         line = Line(Connection(number, to_guest, to_host, address, now))
         if guest := self._guests.get(greeting.identity):
-            self._drop_former(guest)
-            guest.former, guest.line, guest.joined = guest.line.connection, line, now
-            guest.former.state.listens = False
+            self._drop_former(guest.line)
+            line.former = guest.line.connection
+            line.former.state.listens = False
+            guest.line, guest.joined = line, now
             self._open(guest)
         else:
             self._guests[greeting.identity] = _Guest(line)
@@ -142,7 +150,7 @@ class Host(Member):
                 self._drop(other)
         cards = self._cards(everyone=True)
         tag = next(tag for tag in self._tags if all(tag != other.tag for other in cards))
-        stem = card.name.encode()[: MOST_NAME_BYTES - 3].decode(errors="ignore")
+        stem = card.name.encode()[:_STEM_BYTES].decode(errors="ignore")
         names = itertools.chain([card.name], (f"{stem} {n}" for n in itertools.count(2)))
         name = next(name for name in names if all(name != other.name for other in cards))
         guest.card = card._replace(identity=identity, tag=tag, name=name)
@@ -157,13 +165,7 @@ class Host(Member):
 
     def _drop(self, identity: bytes) -> None:
         guest, self._has_news = self._guests.pop(identity), True
-        self._drop_former(guest)
-        self.board.disconnect(guest.line.connection)
-
-    def _drop_former(self, guest: _Guest) -> None:
-        if guest.former:
-            self.board.disconnect(guest.former)
-        guest.former = None
+        self._close(guest.line)
 
     def _cards(self, everyone: bool = False) -> list[Card]:
         """Those who only measure their own echo are nobody else's business."""
@@ -179,14 +181,12 @@ class Host(Member):
         others = [card for card in cards if card.identity != self.card.identity]
         self.board.route(self.band.update(others, self._shelf, 0, now))
         states = [guest.line.state for guest in guests if guest.line.state]
-        used = [card.digest for card in cards] + [
-            card.digest for s in states for card in s.cards[:1]
-        ]
-        self._shelf.keep(used)
+        offered = [state.cards[0] for state in states if state.cards]  # also before they are let in
+        self._shelf.keep([card.digest for card in cards + offered])
         wishes = [self.band.wishes(), *(state.wishes for state in states)]
 
         def copies(tag: int) -> int:
-            return min(max(wish.get(tag, 0) for wish in wishes), 2)
+            return min(max(wish.get(tag, 0) for wish in wishes), MOST_COPIES)
 
         self.board.send_as(self.card.tag, copies(self.card.tag))
         for guest in guests:

@@ -12,10 +12,10 @@ from rtvq.errors import RtvqError
 from rtvq.net.limits import VERSION
 
 MAGIC = b"rtvq"
-NONCE_BYTES = 16
+KEY_BYTES = NONCE_BYTES = 16
+IDENTITY_BYTES = 8
 _BODY = struct.Struct("!4sBB16s16s8s")  # magic, version, step, two nonces, the guest's identity
 _MAC_BYTES = 32
-GREETING_BYTES = _BODY.size + _MAC_BYTES
 _SRTP_BYTES = 16 + 12  # a master key and a master salt
 
 

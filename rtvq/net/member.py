@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from rtvq.codec.format import Format
 from rtvq.net import messages
 from rtvq.net.connection import Connection
+from rtvq.net.keys import IDENTITY_BYTES
 from rtvq.net.messages import Ask, Card, Message, Piece, State
 from rtvq.net.players import Band
 from rtvq.net.presets import Shelf
@@ -15,20 +16,28 @@ from rtvq.net.switchboard import Letter, Switchboard
 
 REPORTING = 0.25  # seconds between two states
 HURRY = 0.05  # seconds between two ticks, while someone is connecting or a preset is on its way
+REPORT_DUE = REPORTING - HURRY / 2  # so that a tick which comes a little early still reports
 LOST_AFTER = 1.0  # seconds of silence, after which a connection is made anew
 GONE_AFTER = 10.0  # and after which a player has left
 
+_TRIPS = 9  # the latest round trips, whose median counts
+_LONGEST_TRIP = 5.0  # seconds; a longer one is not believed
+_ROUNDING = 1e-6  # seconds; `held` travels as a float32, which could make a short trip negative
+
 
 class Line:
-    """A connection, with the round trip that its states measure."""
+    """A connection, with the round trip that its states measure.
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    `former` is the connection that it replaces, which stays open for packets on their way.
+    """
+
+    def __init__(self, connection: Connection, former: Connection | None = None) -> None:
+        self.connection, self.former = connection, former
         self.state: State | None = None
         """The latest."""
         self.reported = self.asked = -REPORTING
         self._arrived = 0.0
-        self._trips: collections.deque[float] = collections.deque(maxlen=9)
+        self._trips: collections.deque[float] = collections.deque(maxlen=_TRIPS)
 
     @property
     def round_trip(self) -> float:
@@ -40,7 +49,8 @@ class Line:
     def take(self, state: State, arrived: float) -> None:
         if self.state is None or state.sent > self.state.sent:
             self.state, self._arrived = state, arrived
-            if state.echoed and 0 <= (trip := arrived - state.echoed - state.held + 1e-6) < 5:
+            trip = arrived - state.echoed - state.held + _ROUNDING
+            if state.echoed and 0 <= trip < _LONGEST_TRIP:
                 self._trips.append(trip)
 
     def report(self, now: float, cards: Sequence[Card], wishes: dict[int, int]) -> State:
@@ -62,7 +72,7 @@ class Member:
         """As the others see it: the host adds a number to one that is taken."""
         self.refused_version: int | None = None
         self._hurried = board.now()
-        identity = secrets.token_bytes(8)
+        identity = secrets.token_bytes(IDENTITY_BYTES)
         self.card = Card(identity, 0, band.listens, False, *shape, digest, 0, 0, name or "")
 
     @property
@@ -84,6 +94,15 @@ class Member:
         """Tell the others, so that they need not wait to find out."""
         raise NotImplementedError
 
+    def _drop_former(self, line: Line) -> None:
+        if line.former:
+            self.board.disconnect(line.former)
+        line.former = None
+
+    def _close(self, line: Line) -> None:
+        self._drop_former(line)
+        self.board.disconnect(line.connection)
+
     def _tell(self, line: Line, message: Message) -> None:
         self.board.tell(line.connection, messages.pack(message))
 
@@ -102,6 +121,7 @@ class Member:
         return message
 
     def _fetch(self, line: Line, cards: Sequence[Card], now: float) -> None:
+        """Ask for those of the cards' presets that this end lacks."""
         if now > line.asked + REPORTING:
             for digest in {card.digest for card in cards if card.channels}:
                 if ask := self._shelf.request(digest):

@@ -49,6 +49,7 @@ class Player(Controls):
         self._source: Remote | None = None
         self._network = self._output_latency = 0.0
         self._losses: collections.deque[tuple[int, ...]] = collections.deque(maxlen=MEMORY)
+        """Frames received, lost singly and lost in bursts: the totals at each recent second."""
 
     @property
     def format(self) -> Format | None:
@@ -87,7 +88,7 @@ class Player(Controls):
         if len(self._losses) < 2:
             return 0
         frames, singly, in_bursts = (
-            b - a for a, b in zip(self._losses[0], self._losses[-1], strict=True)
+            new - old for old, new in zip(self._losses[0], self._losses[-1], strict=True)
         )
         if in_bursts > BURST_LOSS * frames:
             return 2
@@ -111,8 +112,8 @@ class Band:
         self.output_latency = 0.0
         self._loop, self._wait, self._on_source = loop, wait, on_source
         self._known: dict[bytes, Player] = {}  # by identity, the latest heard last
-        self._seats: dict[tuple[object, ...], tuple[int, Remote]] = {}
-        self._fading: list[tuple[float, int]] = []
+        self._seats: dict[tuple[object, ...], tuple[int, Remote]] = {}  # by `Card.stream`
+        self._fading: list[tuple[float, int]] = []  # when each seat may be emptied, and which
         self._counted = 0.0
 
     @property
@@ -124,8 +125,8 @@ class Band:
     ) -> dict[int, tuple[Ring, int]]:
         """Returns the routes for `Switchboard.route`. `round_trip` is this end's, to the host."""
         self._unseat({card.stream for card in cards}, now)
-        is_time, players, routes = now >= self._counted + 1, {}, {}
-        self._counted = now if is_time else self._counted
+        is_new_second, players, routes = now >= self._counted + 1, {}, {}
+        self._counted = now if is_new_second else self._counted
         for card in cards:
             player = players[card.name] = self._recognise(card, cards)
             self._known[card.identity], player._card, player.name = player, card, card.name
@@ -139,7 +140,7 @@ class Band:
             if source:
                 routes[card.tag] = source.arrivals, card.frame_bytes
                 counts = source.peer.counts
-                if is_time:
+                if is_new_second:
                     player._losses.append(
                         tuple(int(counts[n]) for n in ("received", "lost_singly", "lost_in_bursts"))
                     )

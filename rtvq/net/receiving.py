@@ -20,14 +20,17 @@ from rtvq.net.connection import ADDRESS_BYTES, CONNECTION, follow, get_number, p
 from rtvq.net.limits import (
     BUNDLE_HEAD,
     CONTROL,
+    COUNT_BITS,
     FORWARDED,
     MOST_DATAGRAM,
+    MOST_FRAMES,
     MOST_PARCEL,
     MOST_PAYLOAD,
     OWN,
     PARCEL_HEAD,
+    RTP_FIRST_BYTE,
     RTP_HEAD,
-    TAG_BYTES,
+    SEAL_BYTES,
 )
 from rtvq.stream.stages.peer import ARRIVAL, ARRIVAL_BYTES
 
@@ -65,7 +68,7 @@ def pump(address: int) -> int:
         )
         if size < 0:
             break
-        if RTP_HEAD + TAG_BYTES < size <= MOST_DATAGRAM and sender_bytes[0] <= ADDRESS_BYTES:
+        if RTP_HEAD + SEAL_BYTES < size <= MOST_DATAGRAM and sender_bytes[0] <= ADDRESS_BYTES:
             _sort(board, size, clock.now(board.clock))
     if board.waiting:
         _forward(board)
@@ -75,13 +78,14 @@ def pump(address: int) -> int:
 
 @inline
 def _sort(board: Record, size: int, now: float) -> None:
+    """Check the datagram in `incoming`, and pass it on by its kind and its lane."""
     data, length = board.incoming.octets, board.incoming.length
     if get_number(data, 0, 4) == _MAGIC:
         _post(board, board.greetings, word(0), word(0), size, now)
         return
     ssrc = get_number(data, 8, 4)
     address, lane = _find(board, ssrc & ~3), ssrc & 3
-    if address == 0 or data[0] != 0x80:
+    if address == 0 or data[0] != RTP_FIRST_BYTE:
         return
     connection, length[0] = record_at(address, CONNECTION), size
     if call_at(board.unprotect, connection.inward, pointer(data, 0), pointer(length, 0)):
@@ -136,7 +140,7 @@ def _deliver(board: Record, parcel: Array, timestamp: int, now: float) -> None:
     if len(parcel) <= PARCEL_HEAD:
         return
     arrivals, size = load_acquire(board.arrivals, word(parcel[0])), board.frame_bytes[parcel[0]]
-    copies, count = word(parcel[1]) >> 6, word(parcel[1]) & 63
+    copies, count = word(parcel[1]) >> COUNT_BITS, word(parcel[1]) & MOST_FRAMES
     at, frames = PARCEL_HEAD + copies, (1 + copies) * count
     if arrivals == 0 or len(parcel) != at + frames * size or ring.writable(arrivals) < frames:
         return
@@ -154,6 +158,7 @@ def _deliver(board: Record, parcel: Array, timestamp: int, now: float) -> None:
 
 @kernel
 def _forward(board: Record) -> None:
+    """Each listener gets the others' pending parcels. One that `echoes` gets only its own."""
     for place in range(PLACES):
         address = load_acquire(board.connections, place)
         if address == 0:

@@ -12,9 +12,9 @@ from rtvq.native.foreign import copy_bytes, pointer, word
 from rtvq.native.memory import Record, record_at
 from rtvq.net.board import BOARD, HISTORY, PLACES
 from rtvq.net.connection import CONNECTION, transmit
-from rtvq.net.limits import MOST_PARCEL, OWN, PARCEL_HEAD, RTP_HEAD
+from rtvq.net.limits import COUNT_BITS, MOST_FRAMES, MOST_PARCEL, OWN, PARCEL_HEAD, RTP_HEAD
 
-MOST_FRAMES = 63
+_MOST_LAG = 255  # frames; a lag is one byte
 LAGS = ((0, 0), (0, 0), (0.0027, 0.0067))
 """Seconds, for no copy, one and two. One mends a lone loss at once, and two mend a burst."""
 
@@ -46,9 +46,9 @@ def _most_frames(size: int, copies: int) -> int:
 @kernel
 def _send(board: Record, count: int, copies: int) -> None:
     sending, size, parcel = board.sending, board.sending.frame_bytes, board.sending.parcel
-    if sending.sent - sending.first < 255:  # there is nothing to copy yet
+    if sending.sent - sending.first < _MOST_LAG:  # there is nothing to copy yet
         copies = 0
-    parcel[0], parcel[1] = sending.tag, copies << 6 | count
+    parcel[0], parcel[1] = sending.tag, copies << COUNT_BITS | count
     at, lag = PARCEL_HEAD + copies, 0
     for block in range(1 + copies):
         if block:

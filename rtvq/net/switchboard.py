@@ -23,6 +23,7 @@ from rtvq.net.board import BOARD, HISTORY, LETTER, PLACES, TAGS
 from rtvq.net.connection import CONNECTION, Connection, send_to, transmit
 from rtvq.net.limits import CONTROL, RTP_HEAD
 from rtvq.net.wire import Wire
+from rtvq.stream.stages.peer import NUMBERS
 
 _PACKET = 0.00125  # seconds of sound in a packet, at least
 _MAILBOX = 512  # letters
@@ -75,7 +76,7 @@ class Switchboard:
         state.greetings, state.letters = (mailbox.address for mailbox in self._mailboxes)
         self._connections: list[Connection | None] = [None] * PLACES
         self._routes: dict[int, Ring] = {}
-        self._retired: list[tuple[int, int, object]] = []
+        self._retired: list[tuple[int, int, object]] = []  # rounds, batches and the memory
         self.pump = receiving.pump.address
         self.take_frame = 0
         if fmt:
@@ -87,14 +88,12 @@ class Switchboard:
         self.now()
 
     def _set_up_sending(self, fmt: Format) -> None:
-        state, frames = self._state.sending, fmt.sample_rate / FRAME
+        state, frame_rate = self._state.sending, fmt.sample_rate / FRAME
         self._history = np.full(HISTORY * fmt.frame_bytes, 0, np.uint8)
         state.history, state.frame_bytes = address_of(self._history), fmt.frame_bytes
-        state.least, state.lags = (
-            math.ceil(_PACKET * frames),
-            np.rint(np.multiply(sending.LAGS, frames)),
-        )
-        state.made = state.sent = state.first = secrets.randbits(27)  # as RTP asks
+        state.least = math.ceil(_PACKET * frame_rate)
+        state.lags = np.rint(np.multiply(sending.LAGS, frame_rate))
+        state.made = state.sent = state.first = secrets.randbelow(NUMBERS)  # as RTP asks
         self.take_frame = sending.transport.address
 
     def serve(self) -> None:
@@ -114,14 +113,10 @@ class Switchboard:
     def copies(self) -> int:
         return int(self._state.sending.copies)
 
-    def connect(self, connection: Connection) -> bool:
-        """False if there is no room."""
-        if None not in self._connections:
-            return False
+    def connect(self, connection: Connection) -> None:
         place = self._connections.index(None)
         self._connections[place] = connection
         publish(self._state.connections, place, connection.address)
-        return True
 
     def disconnect(self, connection: Connection) -> None:
         place = self._connections.index(connection)
@@ -144,9 +139,9 @@ class Switchboard:
         """Keep it until each compiled thread has finished a round that began after now."""
         rounds, batches = int(self._state.rounds[0]), int(self._state.sending.batches[0])
         self._retired = [
-            entry
-            for entry in self._retired
-            if entry[0] + 2 > rounds or (self.take_frame and entry[1] + 2 > batches)
+            (at_round, at_batch, kept)
+            for at_round, at_batch, kept in self._retired
+            if rounds < at_round + 2 or (self.take_frame and batches < at_batch + 2)
         ]
         self._retired.append((rounds, batches, memory))
 

@@ -33,6 +33,8 @@ class Live(Station):
     Everything is compiled when this has been made, and the device is not yet open.
     """
 
+    __slots__ = ("format",)
+
     def __init__(
         self,
         fmt: Format | None = None,
@@ -74,15 +76,14 @@ class Live(Station):
         if capture:
             sending = plan_sending(route, fmt, effort, filters, input_channels)
             sending = dataclasses.replace(sending, outbox=send)
+        protection = guard.MONITORING if capture else guard.PLAYING
         plan = Plan(
             fmt.sample_rate if capture else choose_rate(route, feeds[0].sample_rate, exclusive),
             plan_outputs(route, output_channels, max(each.channels for each in (fmt, *feeds))),
             sending,
             feeds,
             buffer,
-            protection=(guard.MONITORING if capture else guard.PLAYING)
-            if playback
-            else guard.UNGUARDED,
+            protection=protection if playback else guard.UNGUARDED,
             clock="real",
         )
         myself = weakref.proxy(self)  # so that the loop's memory goes when this does

@@ -28,7 +28,7 @@ MUTING = 0.005  # seconds in which the microphone fades
 _ENCODING = ("rtvq.codec.encode.loop",)
 _PLAYING = ("rtvq.codec.decode.loop", "rtvq.codec.state", "rtvq.stream.callback")
 
-# Of the decoded sound, the encoder's input and the residual.
+# The weights of the decoded sound, the encoder's input and the residual.
 _SIGNALS = {"decoded": (1, 0, 0), "original": (0, 1, 0), "residual": (0, 0, 1), "error": (-1, 1, 0)}
 
 
@@ -71,8 +71,8 @@ class Loop:
         self._places = np.zeros((2, state.place_count), np.int64)
         self._places[0, : len(self._fixed)] = [source.address for source in self._fixed]
         state.places, state.in_use = map(address_of, self._places)
-        self._guests: dict[int, Source] = {}
-        self._leaving: list[tuple[int, Source]] = []
+        self._seated: dict[int, Source] = {}
+        self._leaving: list[tuple[int, Source]] = []  # each with `samples` when it left
         self._listen: Listen = "decoded"
         self._volume_db = self._loss = 0.0
         self._monitor = True
@@ -122,10 +122,10 @@ class Loop:
         publish(self._places[0], len(self._fixed) + vacancy, source.address if source else 0)
         # A callback that is under way reads the old source, until `samples` has moved.
         self._leaving = [entry for entry in self._leaving if entry[0] == self.samples]
-        if old := self._guests.pop(vacancy, None):
+        if old := self._seated.pop(vacancy, None):
             self._leaving.append((self.samples, old))
         if source:
-            self._guests[vacancy] = source
+            self._seated[vacancy] = source
 
     @property
     def samples(self) -> int:

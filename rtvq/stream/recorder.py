@@ -65,8 +65,10 @@ class Recorder:
                 stopping = False
                 while not stopping:
                     stopping = self._stop.wait(FILE_INTERVAL if stored else PIPE_INTERVAL)
-                    for run in self._take() + [Run(self._frames, 0, b"")] * stopping:
+                    for run in self._take():
                         self._write(writer, run)
+                    if stopping:  # an empty run leaves a gap up to its position
+                        self._write(writer, Run(self._frames, 0, b""))
                     self.samples, self._progress = writer.length, time.monotonic()
                 writer.finish()
         except OSError as error:

@@ -22,6 +22,8 @@ from rtvq.stream.stages.inbox import ARRIVED, LOST
 from rtvq.stream.stages.probe import BATCH
 from rtvq.stream.stages.source import DECODED, SOURCE
 
+_SILENT_DB = -150  # a gain of this or less is 0
+
 
 def check_gain(name: str, db: float) -> float:
     if not isinstance(db, numbers.Real) or not float(db) <= MAX_GAIN_DB:
@@ -30,7 +32,7 @@ def check_gain(name: str, db: float) -> float:
 
 
 def amplitude(db: float) -> float:
-    return float(10 ** (db / 20)) if db > -150 else 0.0
+    return float(10 ** (db / 20)) if db > _SILENT_DB else 0.0
 
 
 class Controls:
@@ -124,7 +126,7 @@ class Voice(Source):
 
     def __init__(self, fmt: Format, outputs: Sequence[int]) -> None:
         super().__init__(fmt, fmt.sample_rate, outputs)
-        sizes = fmt.frame_bytes + 1, 4 * FRAME * fmt.channels
+        sizes = fmt.frame_bytes + 1, 4 * FRAME * fmt.channels  # a frame and its fate; float32 input
         self._rings = [Ring(BATCH // FRAME + 1, size) for size in sizes]
         self.state.packets, self.state.originals = (ring.address for ring in self._rings)
 

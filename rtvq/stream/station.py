@@ -63,6 +63,12 @@ class _Control(Generic[Value]):
 class Station:
     """Holds a loop, and runs it inside a `with` block."""
 
+    # With slots, setting a misspelt control is an error. A subclass that names none has a dict.
+    __slots__ = (
+        *("route", "claimed_latency", "__weakref__"),
+        *("_loop", "_period", "_exclusive", "_used", "_device"),
+    )
+
     listen = _Control[Listen]()
     loss = _Control[float]()
     monitor = _Control[bool]()
@@ -84,7 +90,7 @@ class Station:
 
     @property
     def voice(self) -> Source | None:
-        """Your own sound in the mix, if there is an input."""
+        """Your own sound in the mix, if there is an input; on a link, only with `monitor`."""
         return self._loop.voice
 
     @property

@@ -109,6 +109,17 @@ def test_exclusive_mode_is_asked_of_wasapi(host):
         assert host.settings["extra_settings"] == {"auto_convert": False, "exclusive": True}
 
 
+def test_a_misspelt_control_is_refused_but_a_subclass_may_add_names(host):
+    class Labelled(rtvq.Live):
+        pass
+
+    with rtvq.Link(bind="127.0.0.1", port=0) as link:
+        for station in (rtvq.Live(), link):
+            with pytest.raises(AttributeError, match="volume"):
+                station.volume = 3
+    Labelled().label = "guitar"
+
+
 def test_com_is_set_up_on_the_thread_that_opens(host, monkeypatch):
     threads, open_stream = [], host._StreamBase
     ole32 = types.SimpleNamespace(CoInitializeEx=lambda *_: threads.append(threading.get_ident()))

@@ -7,12 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from rtvq.errors import RtvqError
 
 ALSA, JACK, WASAPI = "ALSA", "JACK Audio Connection Kit", "Windows WASAPI"
-_PREFERRED = (
-    JACK,
-    WASAPI,
-    "Core Audio",
-    ALSA,
-)  # PortAudio's own default on Windows is the slow MME
+_PREFERRED = (JACK, WASAPI, "Core Audio", ALSA)  # on Windows, PortAudio would take the slow MME
 
 MAX_PERIOD = 8192  # samples in each of a device's calls
 

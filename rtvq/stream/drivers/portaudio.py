@@ -36,6 +36,7 @@ USUAL_RATE = 48_000
 BELIEVABLE = 1.0  # seconds of latency; beside some JACK clients, PortAudio claims a day
 
 _BAD_CHANNELS, _BAD_RATE, _UNAVAILABLE = -9998, -9997, -9985  # PaErrorCode
+_MOST_NAME_BYTES = 63  # of a JACK client
 
 _open_streams: set["DeviceStream"] = set()
 """Keeps a loop's memory from being freed, and then played, while PortAudio may still call it."""
@@ -77,8 +78,10 @@ def is_in_use() -> bool:
 def name_client(name: str) -> None:
     """Be this to a JACK server. PortAudio is one client, for all the streams of a process."""
     encoded = name.encode(errors="replace")
-    if not 0 < len(encoded) <= 63 or ":" in name or not name.isprintable():
-        raise RtvqError(f"a name must be 1 to 63 bytes of text with no colon, not {name!r}")
+    if not 0 < len(encoded) <= _MOST_NAME_BYTES or ":" in name or not name.isprintable():
+        raise RtvqError(
+            f"a name must be 1 to {_MOST_NAME_BYTES} bytes of text with no colon, not {name!r}"
+        )
     sounddevice = _sounddevice()
     if encoded in _client_names[-1:] or not any(d.host == JACK for d in list_devices()):
         return

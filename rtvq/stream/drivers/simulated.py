@@ -125,10 +125,8 @@ class Simulation:
             state.callback, state.state = loop.callback, loop.address
             state.input, state.input_bytes = address_of(device.input), 4 * loop.input_width
             state.input_length, state.period = device.length, device.period
-            state.output, state.output_bytes = (
-                address_of(device.output),
-                4 * loop.output_width * keep,
-            )
+            state.output = address_of(device.output)
+            state.output_bytes = 4 * loop.output_width if keep else 0
             state.costs = address_of(device.costs) if timed else 0
             state.interval, state.origin = device.interval, device.origin
             state.calls = state.first_call = device.calls

@@ -61,11 +61,12 @@ def admit(inbox: Record, packets: int, period_frames: int) -> int:
 
 @inline
 def _trim(inbox: Record, packets: int, waiting: int, period_frames: int) -> None:
+    """At the end of each window, skip a backlog that lasted through all of it."""
     inbox.elapsed += 1
     inbox.least = min(inbox.least, waiting)
     if inbox.elapsed < inbox.window:
         return
-    paced = 4 * abs(waiting - inbox.opening) < inbox.elapsed
+    paced = 4 * abs(waiting - inbox.opening) < inbox.elapsed  # within a quarter of real time
     held_back = waiting > 7 * ring.writable(packets)  # the writer waits for room, or soon will
     if inbox.least <= 2 * inbox.reserve + period_frames:
         inbox.was_live |= paced

@@ -22,6 +22,7 @@ _SMALL = 0.00033  # a change that is not worth following; also where an arrival 
 
 _IGNORED = 8  # the blocks that were latest; a few stalls, however long, must not lengthen the wait
 _PULL, _LEARNING = 0.25, 0.012  # of a block's error, into the base and into the drift
+_STEP_LEARNING = 0.125  # the share of that error which counts as drift, when the base steps
 _MOST_DRIFT = 0.001
 
 JITTER = record(
@@ -93,7 +94,7 @@ def _close_block(jitter: Record, now: float) -> None:
         jitter.step, jitter.step_frame = step, jitter.first_frame
         jitter.usual += step
         jitter.last -= step
-        error *= 0.125
+        error *= _STEP_LEARNING
     else:
         jitter.usual += _PULL * error
         error *= jitter.near / jitter.packets  # or heavy jitter would set the loop swinging
@@ -106,6 +107,7 @@ def _close_block(jitter: Record, now: float) -> None:
 
 @inline
 def _highest_but(values: Array, ignored: int) -> float:
+    """The highest of the values, once the `ignored` highest are left out."""
     found = 0.0
     for value in values:
         if count_set(load(values, 0, BLOCKS) < value) < BLOCKS - ignored:

@@ -27,14 +27,15 @@ FAR = 0.01  # seconds of error that are worth a gap of their own
 HORIZON = 6.0  # seconds of arrivals that are taken in ahead of the output, which a recorder lags
 REPAIRABLE = 192  # frames that the second decoder may fall behind
 CROSSING = 2  # frames in which it takes over
-_REORDERING = 4  # frames
+_REORDERING = 4  # frames by which a packet may be overtaken
+_LONGEST_BURST = 32  # packets; a longer loss is an outage, which no copy would mend
 _DECODING = 2  # what a frame of one channel costs, in steps of the concealment's fit
-_NUMBERS = 1 << 27  # frames, after which a timestamp starts again
+NUMBERS = 1 << 27  # frames, after which a timestamp starts again
 
 ARRIVAL = np.dtype(
     [
         ("time", np.float64),  # seconds by the loop's clock; or its samples, on a `relay` ring
-        ("number", np.int32),  # of the frame, modulo _NUMBERS
+        ("number", np.int32),  # of the frame, modulo NUMBERS
         ("span", np.int16),  # the frames in the packet, if this is its first; or else 0
         ("lag", np.uint8),  # frames from the packet's own back to its oldest copy
         ("is_copy", np.bool_),
@@ -83,12 +84,12 @@ PEER = record(
     played=np.int64,  # the one after the last that was decoded
     missed=np.int64,  # the last that was concealed
     newest=np.int64,  # the one after the last that has come
-    lag=np.int64,
+    lag=np.int64,  # as in the latest packet's ARRIVAL
     bridge=np.int64,  # how many are still to be concealed, to cover a jump
     exact=np.int64,  # where the second decoder stands
-    is_forked=np.bool_,
+    is_forked=np.bool_,  # whether the second decoder is in use
     is_better=np.bool_,  # whether the second decoder can have a frame that the first has not
-    crossed=np.int64,
+    crossed=np.int64,  # frames of the fade to it so far
 )
 
 
@@ -124,21 +125,22 @@ def _take_in(peer: Record, source: Record, moment: Record) -> None:
 
 @inline
 def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
-    half, counts = _NUMBERS // 2, peer.counts
-    number = peer.newest + (item.number - peer.newest + half) % _NUMBERS - half
+    """Count an arrival, time it, and keep its frame. Its number unwraps to near `newest`."""
+    half, counts = NUMBERS // 2, peer.counts
+    number = peer.newest + (item.number - peer.newest + half) % NUMBERS - half
     transit = item.time - number * FRAME / peer.ratio
     if not peer.started:
         if item.span == 0:
             return
         peer.started, peer.first, peer.newest, peer.due = True, number, number, number
-        peer.played, peer.bridge = number - _NUMBERS, 1  # so that it may jump to its place
+        peer.played, peer.bridge = number - NUMBERS, 1  # so that it may jump to its place
         jitter.start(peer.jitter, item.time, transit)
     if item.span:
         jitter.note_packet(peer.jitter, item.time, transit, number)
         missing = number - peer.newest
         counts.packets, peer.lag = counts.packets + 1, item.lag
         counts.lost += missing if missing >= 0 else -min(item.span, counts.lost)
-        if 0 < missing <= 32 * item.span:
+        if 0 < missing <= _LONGEST_BURST * item.span:
             counts.lost_singly += missing * (missing <= item.span + 1)
             counts.lost_in_bursts += missing * (missing > item.span + 1)
     if not item.is_copy:
@@ -210,7 +212,7 @@ def _play(peer: Record, source: Record, moment: Record) -> None:
         _decode(peer, source.decoder, peer.due, source, source.decoded[:])
     else:
         conceal(source.decoder, moment, source.decoded[:])
-        peer.counts.concealed += peer.played > peer.due - _NUMBERS // 2
+        peer.counts.concealed += peer.played > peer.due - NUMBERS // 2
     if playable:
         peer.played = peer.due + 1
     else:

@@ -40,7 +40,8 @@ def weights(channels: int, outputs: int, pan: float) -> NDArray[np.float64]:
     """
     if channels <= outputs:
         matrix = np.eye(channels, outputs)
-        matrix[0, :2] += np.arange(min(outputs, 2)) * (channels == 1)
+        if channels == 1:
+            matrix[0, :2] = 1
     elif outputs <= 2 and channels in _IN_STEREO:
         matrix = np.array(_IN_STEREO[channels], float).reshape(channels, outputs, -1).sum(axis=2)
     else:

@@ -15,11 +15,11 @@ from rtvq.stream.stages.outbox import HEAD
 
 SENDER = record(
     samples=(np.float32, MAX_CHANNELS * FRAME),  # the frame that is filling, interleaved
-    packet=(np.uint8, HEAD + MAX_CHANNELS * MAX_CHANNEL_BYTES + 1),  # and a zero: it has arrived
+    packet=(np.uint8, HEAD + MAX_CHANNELS * MAX_CHANNEL_BYTES + 1),  # a last 0 is its fate: ARRIVED
     picks=(np.intp, MAX_CHANNELS),  # the device's channel for each of the codec's
     meter=meters.METER,
     microphone=mixer.FADER,  # 1, or 0 when it is muted
-    pace=np.float32,
+    pace=np.float32,  # 1 / the samples in which the microphone fades
     channels=np.intp,
     width=np.intp,  # the device's channels
     filled=np.intp,  # samples

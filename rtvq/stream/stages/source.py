@@ -15,7 +15,8 @@ from rtvq.native.vector import load, store
 from rtvq.stream.stages import inbox, meters, mixer, resampler
 from rtvq.stream.stages.inbox import ABSENT, ARRIVED, LOST
 
-CERTAIN = 1 << 32
+CERTAIN = 1 << 32  # a chance of 1
+_MULTIPLIER, _INCREMENT = 1664525, 1013904223  # of the dice: a linear congruential generator
 DECODED, ORIGINAL, RESIDUAL = range(3)
 
 # A stall on this end's network starts a gap in every source at once. So each frame of output has
@@ -140,13 +141,13 @@ def _decode(source: Record, moment: Record) -> int:
     packet = array_at(ring.oldest(source.packets), source.frame_bytes + 1, np.uint8)
     if queued:
         fate = word(packet[source.frame_bytes])
-    source.dice = (source.dice * 1664525 + 1013904223) & (CERTAIN - 1)
+    source.dice = (source.dice**_MULTIPLIER + _INCREMENT) & (CERTAIN - 1)
     if fate == ARRIVED and source.dice < load_acquire(source.loss, 0):
         fate = LOST
     source.lost += fate == LOST
     if fate == ABSENT:
         source.decoded[: source.channels * FRAME] = 0
-    elif fate == ARRIVED or source.originals:  # your own voice's samples are always the library's
+    elif fate == ARRIVED or source.originals:  # your own voice conceals with no budget
         size = source.frame_bytes if fate == ARRIVED else 0
         decode_frames(source.decoder, 1, packet[:size], source.decoded[:])
     else:

@@ -39,7 +39,7 @@ def supply(address: int, _: int, wants_frame: int) -> int:
         state.level = (
             min(state.level + 1, state.fade) if state.granted == request else state.level - 1
         )
-        # The ends of the loop fade too.
+        # The ends of the loop fade too. The gain below is the smoothstep of this share.
         share = min(state.level, state.position, state.length - 1 - state.position) / state.fade
         at = (state.granted % MOST * state.length + state.position) * channels
         samples = array_at(state.samples + 4 * at, channels, np.float32)

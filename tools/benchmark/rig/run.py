@@ -54,7 +54,8 @@ def _running(command: str, log: IO[str], folder: Path) -> Iterator[subprocess.Po
 
 def processor_seconds(*pids: int) -> float:
     rows = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    return sum(int(row[11]) + int(row[12]) for row in rows) / os.sysconf("SC_CLK_TCK")
+    ticks = sum(int(row[11]) + int(row[12]) for row in rows)  # `utime` and `stime`
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def measure(
@@ -93,7 +94,7 @@ def measure(
         player.set_process_callback(play)
         stack.enter_context(player)
         deadline = time.monotonic() + 100
-        while min(len(player.get_ports(pattern)) for pattern in system[1:]) < 2:
+        while min(len(player.get_ports(pattern)) for pattern in (system.send, system.receive)) < 2:
             if time.monotonic() > deadline or any(end.poll() is not None for end in ends):
                 raise RuntimeError(f"no JACK ports appeared:\n{(folder / 'log').read_text()}")
             time.sleep(0.2)
@@ -116,7 +117,7 @@ def _shown(folder: Path, seconds: int) -> float | None:
     lines = [
         json.loads(line)
         for line in (folder / "log").read_text().splitlines()
-        if line[:10] == '{"seconds"'
+        if line.startswith('{"seconds"')
     ]
     delays = sorted(player["delay_ms"] for line in lines[-seconds:] for player in line["players"])
     return delays[len(delays) // 2] * SAMPLE_RATE / 1000 if delays else None

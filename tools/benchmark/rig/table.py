@@ -22,6 +22,7 @@ from .systems import SYSTEMS
 
 WARMUP = SECONDS = 20
 TARGETS = {"clean": (144, 0.15, 640), "wired": (224, 0.3, 900), "wifi": (480, 1.1, 1_200)}
+"""The most delay, damage and kbit/s, in the units of `Measured`."""
 
 
 def isolate() -> None:
