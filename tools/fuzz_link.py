@@ -11,7 +11,6 @@ import collections
 import hmac
 import os
 import struct
-import sys
 import time
 from random import Random
 
@@ -20,11 +19,12 @@ import numpy as np
 os.environ["NUMBA_BOUNDSCHECK"] = "1"  # before Numba loads
 
 import rtvq
+from rtvq.codec.core.layout import FRAME
 from rtvq.net import messages
 from rtvq.net.connection import PAYLOAD_TYPE, Connection
 from rtvq.net.keys import Greeting
-from rtvq.net.limits import CONTROL, FORWARDED, MOST_PAYLOAD, OWN
-from tools.fuzz_readers import mutate
+from rtvq.net.limits import CONTROL, COUNT_BITS, FORWARDED, MOST_PAYLOAD, OWN, RTP_FIRST_BYTE
+from tools.fuzz_readers import mutate, raising_compiled_faults
 from tools.network import KEY, End, World
 
 STEPS, AT_ONCE = 60, 20  # in a case, and the packets in each
@@ -36,7 +36,7 @@ def _connection(end: End) -> Connection | None:
 
 def _payload(random: Random, lane: int, end: End, now: float) -> bytes:
     card, count, copies = end.member.card, random.choice((0, 1, 2, 16)), random.randrange(4)
-    parcel = bytes([random.randint(1, 3), copies << 6 | count]) + random.randbytes(
+    parcel = bytes([random.randint(1, 3), copies << COUNT_BITS | count]) + random.randbytes(
         copies + (1 + copies) * count * card.frame_bytes
     )
     if lane == OWN:
@@ -62,15 +62,16 @@ def _send(random: Random, sender: End, target: End, now: float) -> str:
     payload = _payload(random, lane, sender, now)
     if random.random() < 0.7:
         payload = mutate(random, payload, random.random() < 0.5)[: MOST_PAYLOAD + 9]
-    near = 32 * int(sender.member.board._state.sending.made) + random.randint(-9_999, 9_999)
+    near = FRAME * int(sender.member.board._state.sending.made) + random.randint(-9_999, 9_999)
     timestamp = random.choice((near % 2**32, random.getrandbits(32)))
     numbers = sequences[lane] & 0xFFFF, timestamp, connection.number + lane
     sequences[lane] += 1
-    packet = struct.pack("!BBHII", 0x80, PAYLOAD_TYPE + lane, *numbers) + payload[:1_200]
+    packet = struct.pack("!BBHII", RTP_FIRST_BYTE, PAYLOAD_TYPE + lane, *numbers) + payload[:1_200]
     sender.port.inject(connection._sessions[lane]._session.protect(packet), target.port.address)
     return ("parcels", "bundles", "messages")[lane]
 
 
+@raising_compiled_faults()
 def run_case(number: int) -> collections.Counter[str]:
     random, world, sent = Random(number), World(), collections.Counter[str]()
     pcm, fmt = np.sin(np.arange(4_800) / 9) / 4, rtvq.Format(random.choice((8_000, 48_000)))
@@ -93,16 +94,11 @@ def run_case(number: int) -> collections.Counter[str]:
     return sent
 
 
-def _stop(fault: "sys.UnraisableHookArgs") -> None:
-    """A compiled callback cannot raise."""
-    sys.__unraisablehook__(fault)
-    os._exit(1)
-
-
 def main() -> None:
-    sys.unraisablehook = _stop
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seconds", type=float, default=60, help="not counting compilation")
     parser.add_argument("--first", type=int, default=0, help="the case to start with")
     options = parser.parse_args()
     sent, number = run_case(options.first), options.first  # which compiles

@@ -10,6 +10,7 @@ the seed and their number, so `--first N --cases 1` repeats one. Linux only.
 
 import argparse
 import collections
+import contextlib
 import faulthandler
 import functools
 import io
@@ -23,7 +24,7 @@ import traceback
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
@@ -59,6 +60,19 @@ def mutate(random: Random, data: bytes, keep_size: bool = False) -> bytes:
         replaced = len(new) if keep_size else random.choice((len(new), 0, size, 100 * size))
         result[at : at + replaced] = new
     return bytes(result[: len(data)] if keep_size else result)
+
+
+@contextlib.contextmanager
+def raising_compiled_faults() -> Iterator[None]:
+    """A `c_function` cannot raise: it tells `sys.unraisablehook` of a bad index, and returns."""
+    faults: list[sys.UnraisableHookArgs] = []
+    hook, sys.unraisablehook = sys.unraisablehook, faults.append
+    try:
+        yield
+    finally:
+        sys.unraisablehook = hook
+        if faults:
+            raise AssertionError("a fault in compiled code") from faults[0].exc_value
 
 
 def check(pcm: NDArray[np.float32]) -> None:
@@ -195,7 +209,7 @@ def fuzz_preset_file(random: Random) -> None:
 
 
 def fuzz_format(random: Random) -> None:
-    head = random_format(random).to_bytes()[:12]
+    head = random_format(random).to_bytes()[:12]  # all before the tables
     if random.random() < 0.7:
         body = mutate(random, head, keep_size=True) + rtvq.Preset.default().to_bytes()
     else:
@@ -223,7 +237,8 @@ def run_case(seed: int, number: int, faults: set[tuple[object, ...]]) -> tuple[s
     """The target's name and the outcome. The first fault of each kind is printed."""
     target, start = TARGETS[number % len(TARGETS)], time.process_time()
     try:
-        target(Random(f"{seed} {number}"))
+        with raising_compiled_faults():
+            target(Random(f"{seed} {number}"))
         if time.process_time() - start > SLOW_SECONDS:
             raise TimeoutError("the case was slow")
     except rtvq.RtvqError:
@@ -253,7 +268,8 @@ def main() -> int:
     faults: set[tuple[object, ...]] = set()
     outcomes: collections.Counter[tuple[str, str]] = collections.Counter()
     os.environ["NUMBA_BOUNDSCHECK"] = "1"  # Numba is not loaded yet
-    exercise(Random(0), rtvq.Format())
+    with raising_compiled_faults():
+        exercise(Random(0), rtvq.Format())  # which compiles
     warnings.simplefilter("error")
     deadline = time.monotonic() + args.seconds
     for number in itertools.islice(itertools.count(args.first), args.cases):
