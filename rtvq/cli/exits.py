@@ -1,12 +1,13 @@
 """How a command ends: whatever stops it becomes one line on standard error, and a status."""
 
 import contextlib
+import functools
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rtvq.errors import RtvqError
 from rtvq.files.paths import Name, input_label, output_label
@@ -81,6 +82,7 @@ def run_guarded(command: Callable[[], int], is_last: bool = False) -> int:
     """
     heeded = [stop for stop in _STOPS if signal.getsignal(stop) != signal.SIG_IGN]  # as by nohup
     previous = {stop: signal.signal(stop, _terminate) for stop in heeded}
+    hook, sys.unraisablehook = sys.unraisablehook, functools.partial(_insist, sys.unraisablehook)
     try:
         status = command()
         print(end="", flush=True)
@@ -98,6 +100,7 @@ def run_guarded(command: Callable[[], int], is_last: bool = False) -> int:
         say("interrupted")
         return _SIGNALLED + int(error.args[0] if error.args else signal.SIGINT)
     finally:
+        sys.unraisablehook = hook
         for stop, handler in previous.items():
             signal.signal(stop, signal.SIG_IGN if is_last else handler)
     return FAILED
@@ -107,6 +110,21 @@ def _terminate(number: int, _: object) -> None:
     for stop in _STOPS:  # a second signal would cut the tidying short
         signal.signal(stop, lambda *_: None)
     raise KeyboardInterrupt(number)  # so that files are finished or removed
+
+
+def _insist(hook: Callable[[Any], object], fault: Any) -> None:
+    """Python drops what a callback raises, and the compiler makes many: so raise it again."""
+    if not isinstance(fault.exc_value, KeyboardInterrupt):
+        hook(fault)
+        return
+
+    interrupt = fault.exc_value
+
+    def at_next_call(_frame: object, event: str, _: object) -> None:
+        if event == "call":
+            raise interrupt  # which also ends the profiling
+
+    sys.setprofile(at_next_call)
 
 
 def _drop_output() -> None:

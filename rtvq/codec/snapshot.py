@@ -108,7 +108,7 @@ def _fields(state: Record) -> Iterator[tuple[str, NDArray[Any]]]:
             else:
                 yield f"{holder}.{name}", values
 
-    last = state.dtype.names[-1]  # what comes before the channels is addresses, settings and scratch
+    last = state.dtype.names[-1]  # all before the channels is addresses, settings and scratch
     yield from inside(last, state[last])
 
 

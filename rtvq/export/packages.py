@@ -37,7 +37,7 @@ class Package:
                 [*command, name, "rtvq.o"], cwd=folder, capture_output=True, text=True
             )
             if done.returncode:
-                reason = done.stderr.strip().partition("\n")[0]
+                reason = done.stderr.strip().partition("\n")[0] or f"status {done.returncode}"
                 raise RtvqError(f"{command[0]} could not make {name}: {reason}")
         for name in self._assets:
             text = (_ASSETS / name).read_text(encoding="utf-8")
@@ -67,9 +67,10 @@ class C(Package):
         ending = (
             "dylib" if "apple" in triple else "dll" if re.search("windows|mingw", triple) else "so"
         )
+        name = ["-Wl,-soname,librtvq.so"] if ending == "so" else []
         self._commands = {
             "librtvq.a": [*_tool("AR", f"{prefix}ar", f"binutils{suffix}"), "rcs"],
-            f"librtvq.{ending}": [*compiler, "-shared", "-o"],
+            f"librtvq.{ending}": [*compiler, "-shared", *name, "-o"],
         }
 
 

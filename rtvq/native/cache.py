@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import compiler, config, registry, serialize
+from numba import config
+from numba.core import compiler, registry, serialize
 
 from rtvq.native.processors import runnable_baselines
 
@@ -100,7 +101,7 @@ class Cache:
 
 
 def _processor() -> tuple[str, str, str]:
-    """What Numba compiles for: (triple, name, features)."""
+    """What Numba compiles for, after all its settings: (triple, name, features). It is private."""
     triple, name, features = registry.cpu_target.target_context.codegen().magic_tuple()
     return triple, name, features
 

@@ -6,19 +6,20 @@ whatever calls it validates first.
 
 import ctypes
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 from numba import types
 from numba.core.ccallback import CFunc  # private: `numba.cfunc` compiles before it can have a cache
-from numba.core.compiler_lock import global_compiler_lock
 
 from rtvq.native.cache import Cache
 from rtvq.native.pipeline import REAL_TIME, Pipeline, link_only
 from rtvq.native.primitives import Emitter, primitive
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_LOADING = threading.RLock()
 
 
 class Unit(NamedTuple):
@@ -63,7 +64,7 @@ def typed_entry(*argument_types: Any) -> Callable[[Function], Function]:
         compile_for = dispatcher.compile
 
         def compile_once(_: Any = None) -> Any:
-            with global_compiler_lock:  # another thread may have come first
+            with _LOADING:  # another thread may have come first
                 if not dispatcher.overloads:
                     compile_for(argument_types)
                     dispatcher.disable_compile()
@@ -105,7 +106,7 @@ class CFunction:
         return int(self._compiled.address)
 
     def _compile(self) -> None:
-        with global_compiler_lock:
+        with _LOADING:
             if self._compiled is None:
                 signature = self.unit.argument_types, types.intc
                 compiled = CFunc(self.unit.function, signature, {}, REAL_TIME, Pipeline)

@@ -9,8 +9,10 @@ from typing import Any
 
 import numba
 from llvmlite import binding
-from numba import types
-from numba.core import codegen, compiler, config, registry
+from numba import config, types
+from numba.core import codegen, compiler, registry
+
+# Private: it keeps other threads from compiling while a module or a setting is borrowed.
 from numba.core.compiler_lock import global_compiler_lock
 
 from rtvq.errors import RtvqError

@@ -47,7 +47,7 @@ def process(input_: int, output: int, samples: int, times: int, flags: int, stat
     """A `PaStreamCallback` whose user data is a LOOP."""
     loop, count = record_at(state, LOOP), word(samples)
     moment = loop.moment
-    moment.samples, moment.count = loop.samples[0], count
+    moment.samples = loop.samples[0]
     if loop.is_timed:
         moment.seconds = clock.now(loop.timing.clock)
         stamp = array_at(times, 3, np.float64)[1] if times else 0.0  # `currentTime`

@@ -8,6 +8,8 @@ import numpy as np
 from rtvq.vq.cells import cell_sums, per_sample, samples_last, transform
 from rtvq.vq.stages import Floats, Integers, Stage
 
+TINY = 1e-100  # holds an entry that no weighted sample bears on
+
 
 @dataclass(frozen=True)
 class Metric(ABC):
@@ -26,14 +28,17 @@ class Metric(ABC):
         unit[axis] = 1
         return self.weigh(unit)[axis:, :]
 
-    def sums(self, cells: Integers, size: int) -> Floats:
-        """The sum of `W` over each cell, (size, M, M)."""
+    def solve(self, cells: Integers, pulls: Floats, hold: Floats) -> Floats:
+        """`(sum W)^-1 pull` for each cell, with the sum's diagonal raised by the share `hold`."""
+        size = len(pulls)
         sums = np.zeros((size, self.dimension, self.dimension))
         for axis in range(self.dimension):
             row = cell_sums(self.upper_row(axis), cells, size)
             span = slice(axis, axis + row.shape[1])
             sums[:, axis, span] = sums[:, span, axis] = row
-        return sums
+        damping = hold[:, None] * np.einsum("cii->ci", sums) + TINY
+        sums += damping[:, None] * np.eye(self.dimension)
+        return np.linalg.solve(sums, pulls[..., None])[..., 0]
 
     def inside(self, stage: Stage, cells: Integers) -> "Metric":
         """The metric for vectors that the stage has yet to scale and rotate."""
@@ -63,6 +68,9 @@ class _Diagonal(Metric):
 
     def upper_row(self, axis: int) -> Floats:
         return self.weights[None, axis % len(self.weights)]
+
+    def solve(self, cells: Integers, pulls: Floats, hold: Floats) -> Floats:
+        return pulls / (cell_sums(self.weights, cells, len(pulls)) * (1 + hold[:, None]) + TINY)
 
     def inside(self, stage: Stage, cells: Integers) -> Metric:
         if len(self.weights) > 1 and stage.rotates:

@@ -79,7 +79,7 @@ def _tables(stages: Sequence[Stage]) -> Tables:
     sizes = np.array([len(stage.codebook) for stage in stages])
     padded = sizes + -sizes % TILE
     starts = np.cumsum(padded) - padded
-    centre = stages[0].codebook.mean(axis=0)
+    centre = np.median(stages[0].codebook, axis=0)  # a few huge entries would drag a mean away
     entries = np.zeros((padded.sum(), len(centre), 4), np.float32)
     energies = np.full(len(entries), np.inf, np.float32)
     for stage, start, size in zip(stages, starts, sizes, strict=True):

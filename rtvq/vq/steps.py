@@ -13,14 +13,13 @@ from rtvq.errors import RtvqError
 from rtvq.vq.angles import fit_turns
 from rtvq.vq.cells import cell_sums, nest, per_sample, samples_last, transform
 from rtvq.vq.checks import check_indices, check_stages
-from rtvq.vq.metric import Metric, metric_of
+from rtvq.vq.metric import TINY, Metric, metric_of
 from rtvq.vq.stages import Floats, Integers, Stage
 
 DAMPING = 1.0
 """Each entry is held to its current value with the strength of this many of its own samples."""
 
 _LEAST_GROWTH = -0.75  # keeps the scales positive
-_TINY = 1e-100  # holds an entry that no weighted sample bears on
 
 
 def refine(
@@ -70,10 +69,7 @@ def _fit_codebook(
     codebook: Floats, cells: Integers, pull: Floats, metric: Metric, hold: Floats
 ) -> Floats:
     """Move each entry by `(sum W)^-1 sum W e`."""
-    size, dimension = codebook.shape
-    normal = metric.sums(cells, size)
-    normal += (hold[:, None] * np.einsum("cii->ci", normal) + _TINY)[:, None] * np.eye(dimension)
-    step = np.linalg.solve(normal, cell_sums(pull, cells, size)[..., None])[..., 0]
+    step = metric.solve(cells, cell_sums(pull, cells, len(codebook)), hold)
     pull -= metric.weigh(per_sample(step, cells))
     return codebook + step
 
@@ -85,7 +81,7 @@ def _fit_scales(
     weighed = metric.weigh(outputs)
     slope = cell_sums(np.einsum("in,in->n", outputs, pull), cells, len(scales))
     bend = cell_sums(np.einsum("in,in->n", outputs, weighed), cells, len(scales))
-    growth = np.maximum(slope / (bend * (1 + hold) + _TINY), _LEAST_GROWTH)
+    growth = np.maximum(slope / (bend * (1 + hold) + TINY), _LEAST_GROWTH)
     own = per_sample(growth, cells)
     pull -= own * weighed
     outputs *= 1 + own

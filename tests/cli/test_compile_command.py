@@ -1,14 +1,17 @@
 """`rtvq compile`, and what then starts with no compiling."""
 
+import ctypes
 import importlib
 import os
 import pkgutil
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import rtvq
 from rtvq.cli.commands.compile import GROUPS
+from rtvq.cli.exits import run_guarded
 from rtvq.native.compile import UNITS
 from rtvq.native.processors import baselines, runnable_baselines
 
@@ -67,6 +70,15 @@ def test_a_baseline_is_used_only_if_the_processor_has_all_of_it(monkeypatch):
     assert runnable_baselines(haswell) == ["x86-64-v3", "x86-64-v2", "x86-64"]
     assert runnable_baselines(haswell.replace("+fma", "-fma")) == ["x86-64-v2", "x86-64"]
     assert runnable_baselines("") == []
+
+
+def test_an_interrupt_inside_a_callback_still_stops_a_command(capfd):
+    def command():
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+        return (lambda: 0)()
+
+    assert run_guarded(command) == 130
+    assert capfd.readouterr().err == "rtvq: interrupted\n"
 
 
 def test_nowhere_to_write_gives_one_line(cli, monkeypatch):

@@ -11,7 +11,7 @@ from tools.freeze_streams import FOLDER, PRESET
 def exported(factory, kind, *tools):
     if missing := [tool for tool in tools if not shutil.which(tool)]:
         pytest.skip(f"needs {' and '.join(missing)}")
-    folder = factory.mktemp(kind) / "rtvq"
+    folder = factory.mktemp(kind) / "codec"
     assert main(["export", kind, str(folder), "--preset", str(FOLDER / PRESET)]) == 0
     return folder
 

@@ -129,6 +129,8 @@ def test_the_c_library_shows_its_header_and_needs_only_to_copy_memory(c):
     ("code", "message"),
     [
         ("console.log(WebAssembly.Module.imports(module).length, 'imports')", "0 imports"),
+        ("new Encoder(module, {sample_rate: 8000})", "no option sample_rate"),
+        ("new Encoder(module).effort = 'fast'", "not extensible"),
         ("new Encoder({})", "WebAssembly.Module"),
         ("new Encoder(module, {channels: 1.5})", "channels must be"),
         ("new Encoder(module, {effort: 'good'})", "effort must be"),

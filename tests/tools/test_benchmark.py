@@ -19,9 +19,9 @@ if not all(map(ctypes.util.find_library, ("opus", "freeaptx", "sbc"))):
 from tools.benchmark import measures
 from tools.benchmark.cli import main
 from tools.benchmark.clips import Clip, load_clips, round_to_16_bits
+from tools.benchmark.codec import Codec
 from tools.benchmark.entries import Entry, choose_entries
 from tools.benchmark.interfaces.process import run
-from tools.benchmark.link import Link
 from tools.benchmark.peers import Aptx, AptxHd, Lc3plus, Opus, OpusCustom, Sbc
 from tools.benchmark.quality import Transmission
 from tools.benchmark.results import Results, Score
@@ -92,7 +92,7 @@ def test_a_lost_packet_is_concealed_and_never_read(entry: Entry) -> None:
 
 
 @pytest.mark.parametrize("codec", [Opus, OpusCustom])
-def test_opus_is_told_to_expect_loss(codec: type[Link]) -> None:
+def test_opus_is_told_to_expect_loss(codec: type[Codec]) -> None:
     """Its energies are then not predicted, so the error of a lost packet ends sooner."""
     errors = []
     for lossy in (False, True):
@@ -132,7 +132,7 @@ def test_a_codec_runs_only_at_rates_that_it_has() -> None:
 
 
 def test_targets_from_known_figures() -> None:
-    figures: dict[type[Link], dict[str, tuple[int, int]]] = {
+    figures: dict[type[Codec], dict[str, tuple[int, int]]] = {
         Rtvq: {"distance": (1, 7), "loss": (9, 9), "decode": (100, 400), "join": (35, 60)},
         Opus: {"distance": (31, 1), "loss": (99, 99), "decode": (50, 50)},
         Lc3plus: {"loss": (39, 39), "decode": (100, 100)},

@@ -73,6 +73,14 @@ def test_a_large_offset_costs_no_accuracy():
     assert np.array_equal(VQ([plain_stage(codebook)]).encode(vectors)[:, 0], wanted)
 
 
+def test_a_few_huge_entries_cost_no_accuracy():
+    rng = np.random.default_rng(1)
+    codebook, vectors = (np.float32(rng.normal(size=(count, 32))) for count in (32, 200))
+    codebook[:5] *= 1e5
+    wanted = model.distortions(vectors[:, None] - codebook).argmin(axis=1)
+    assert np.array_equal(VQ([plain_stage(codebook)]).encode(vectors)[:, 0], wanted)
+
+
 def test_threads_can_share_a_quantiser():
     stages, vectors, _ = case((32, 32), 8, "none", 20000)
     quantiser = SRMVQ(stages)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from .link import Link
+from .codec import Codec
 from .peers import Aptx, AptxHd, Lc3plus, Opus, OpusCustom, Sbc
 from .subject import Rtvq, RtvqBest, RtvqFast
 
 EFFORTS = {codec.effort: codec for codec in (RtvqFast, Rtvq, RtvqBest)}
-PEERS: dict[str, type[Link]] = {
+PEERS: dict[str, type[Codec]] = {
     "opus": Opus,
     "opus-custom": OpusCustom,
     "lc3plus": Lc3plus,
@@ -26,13 +26,13 @@ RATE_AGAINST = {Aptx: 144, AptxHd: 240}
 class Entry(NamedTuple):
     """A codec at a rate in kbit/s per channel: one row of the table."""
 
-    codec: type[Link]
+    codec: type[Codec]
     kbps: int
 
     def __str__(self) -> str:
         return f"{self.codec.name} at {self.kbps}"
 
-    def open(self, channels: int) -> closing[Link]:
+    def open(self, channels: int) -> closing[Codec]:
         return closing(self.codec(channels, self.kbps))
 
 

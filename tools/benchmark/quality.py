@@ -11,8 +11,8 @@ import numpy as np
 
 from . import measures
 from .clips import SAMPLE_RATE, Clip, Pcm, round_to_16_bits
+from .codec import Flags, Packets
 from .entries import Entry
-from .link import Flags, Packets
 from .results import Score
 
 LOSS_PROBABILITY = 0.01

@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from .clips import SAMPLE_RATE, Pcm
-from .link import Flags, Link, Packets
+from .codec import Codec, Flags, Packets
 
 
-class Rtvq(Link):
+class Rtvq(Codec):
     name = "rtvq"
     effort: ClassVar[str] = "default"
     packet_samples = 64

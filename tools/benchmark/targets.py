@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from .codec import Codec
 from .entries import DEFAULT_RATE, MAIN_RATE, PEERS, RATE_AGAINST, USUAL_RATES, Entry
-from .link import Link
 from .peers import Lc3plus, Opus, OpusCustom, Sbc
 from .results import DISTANCE_FLOOR, Results
 from .subject import Rtvq, RtvqFast
@@ -52,7 +52,7 @@ def ratio(
 
 
 def ratio_at(
-    results: Results, measure: str, own: type[Link], peer: type[Link], kbps: int, bound: float
+    results: Results, measure: str, own: type[Codec], peer: type[Codec], kbps: int, bound: float
 ) -> Iterator[Target]:
     return ratio(results, measure, Entry(own, kbps), [Entry(peer, kbps)], bound)
 

@@ -1,9 +1,10 @@
 """Do all the compiling now, so that no later command or program waits for it."""
 
 import argparse
+import contextlib
 import os
+import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from rtvq.cli.progress import progress
@@ -47,27 +48,23 @@ def run(args: argparse.Namespace) -> int:
     name = args.cpu or os.environ.get("NUMBA_CPU_NAME") or get_host_cpu_name()
     settings = {"NUMBA_CPU_NAME": name} | ({"NUMBA_CPU_FEATURES": ""} if args.cpu else {})
     began, done = time.monotonic(), list[str]()
-    with progress("Compiling", sum(map(len, GROUPS))) as report, ThreadPoolExecutor() as pool:
+    with (
+        progress("Compiling", sum(map(len, GROUPS))) as report,
+        ThreadPoolExecutor() as pool,
+        contextlib.ExitStack() as helpers,  # they end first, or the pool would wait for them
+    ):
 
-        def count(module: str) -> None:
-            done.append(module)
-            report(len(done))
+        def follow(process: subprocess.Popen[str]) -> None:
+            line = ""
+            for line in map(str.strip, process.stdout or ()):
+                if line.startswith("rtvq."):
+                    done.append(line)
+                    report(len(done))
+            if status := process.wait():
+                raise RtvqError(f"the compiler stopped with status {status}: {line}")
 
         report(0)
-        list(pool.map(lambda group: _compile(group, settings, count), GROUPS))
+        groups = ([f"rtvq.{name}" for name in group] for group in GROUPS)
+        list(pool.map(follow, [helpers.enter_context(helper.started(x, settings)) for x in groups]))
     print(f"Compiled for {name} in {time.monotonic() - began:.0f} s, into {folder}")
     return 0
-
-
-def _compile(
-    group: Sequence[str], settings: Mapping[str, str], count: Callable[[str], None]
-) -> None:
-    from rtvq.native import helper
-
-    modules, line = [f"rtvq.{name}" for name in group], ""
-    with helper.started(modules, settings) as process:
-        for line in map(str.strip, process.stdout or ()):
-            if line in modules:
-                count(line)
-        if status := process.wait():
-            raise RtvqError(f"the compiler stopped with status {status}: {line}")

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     sound.add_device_options(parser, "input", "output")
-    parser.add_argument("--host", metavar="HOST:PORT", help="a link's host or relay to go through")
+    parser.add_argument(
+        "--host",
+        metavar="HOST:PORT",
+        help="a link's host or relay to go through, at the link's default bit rate",
+    )
     parser.add_argument("--key", metavar="HEX", help="that host's (default: RTVQ_KEY)")
     sound.add_shape_options(parser, "2, if the devices have them")
     options.add_codec_options(parser)
@@ -33,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.number,
         default=4.0,
         metavar="N",
-        help="of audio in each timing run (default: %(default)g)",
+        help="of audio in each timing run; --host makes none (default: %(default)g)",
     )
     parser.add_argument("--json", action="store_true", help="print everything as one JSON object")
     parser.add_argument(
@@ -78,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
 def _through_host(args: argparse.Namespace) -> int:
     from rtvq.stream.drivers.portaudio import USUAL_RATE
 
-    if args.input is not None or args.output is not None or args.plot:
+    if args.input is not None or args.output is not None or args.exclusive or args.plot:
         raise RtvqError("--host takes no device and draws no plot; measure the devices apart")
     channels = 2 if args.channels is None else args.channels
     fmt = options.format_from(

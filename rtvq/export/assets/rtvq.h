@@ -2,7 +2,8 @@
  * Built for @MACHINE@.
  *
  * No function allocates, blocks or keeps state of its own. One thread at a time may use a coder.
- * Samples are interleaved floats, with full scale at 1.0. */
+ * Samples are interleaved floats, with full scale at 1.0. An encoder takes NaN and infinity as 0,
+ * and clips at +12 dB. */
 
 #ifndef RTVQ_H
 #define RTVQ_H

@@ -39,8 +39,10 @@ function part(array, frames, first) {
 /** Each coder has an instance to itself, so the garbage collector frees it. */
 class Coder {
   #sampleRate; #channels; #frameBytes;
+  _pcm = null; _payload = null; // views of the buffers
 
-  constructor(module, { sampleRate = 48000, channels = 1, bitrate }, role) {
+  constructor(module, { sampleRate = 48000, channels = 1, bitrate, effort, ...others }, role) {
+    for (const name in others) throw new TypeError(`there is no option ${name}`);
     if (!(module instanceof WebAssembly.Module)) {
       throw new TypeError("the first argument must be rtvq.wasm, as a WebAssembly.Module");
     }
@@ -97,6 +99,7 @@ export class Encoder extends Coder {
       throw new RangeError(`effort must be one of ${EFFORTS.join(", ")}, not ${options.effort}`);
     }
     this.reset();
+    Object.seal(this); // so that a mistyped setting throws
   }
 
   reset() {
@@ -121,6 +124,7 @@ export class Decoder extends Coder {
   constructor(module, options = {}) {
     super(module, options, "decoder");
     this.reset();
+    Object.seal(this); // so that a mistyped setting throws
   }
 
   reset() {

@@ -28,7 +28,6 @@ RATION = 4  # steps that a channel gets even when the budget is spent
 MOMENT = record(
     samples=np.int64,  # that the output had had before this callback
     seconds=np.float64,  # by the clock, when it began
-    count=np.int64,  # samples in it
     period=np.int64,  # the most samples that the device has wanted at once
     spare=np.int64,  # what is left of SPARE
 )

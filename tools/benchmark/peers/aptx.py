@@ -8,7 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..clips import Pcm
-from ..link import Flags, Link, Packets
+from ..codec import Codec, Flags, Packets
 from .libraries import declare
 
 LIBRARY = "libfreeaptx.so.0"
@@ -37,7 +37,7 @@ def _unpack(raw: Bytes, pcm: Pcm) -> None:
             pcm[i, c] = sample / FULL_SCALE
 
 
-class Aptx(Link):
+class Aptx(Codec):
     name = "aptX"
     rates = range(192, 193)
     packet_samples = 4

@@ -5,7 +5,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..clips import SAMPLE_RATE, Pcm
-from ..link import Flags, Link, Packets
+from ..codec import Codec, Flags, Packets
 from .libraries import CFunction, bundled, declare
 
 FRAME_MICROSECONDS = 2500
@@ -54,7 +54,7 @@ def _decode(decode: CFunction, states: States, packets: Packets, lost: Flags, pc
                 raise RuntimeError("LC3plus did not decode a packet")
 
 
-class Lc3plus(Link):
+class Lc3plus(Codec):
     name = "LC3plus"
     rates = range(64, 289)  # a frame holds at least 20 bytes
     packet_samples = delay = 120

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from ..clips import SAMPLE_RATE, Pcm
-from ..link import Flags, Link, Packets
+from ..codec import Codec, Flags, Packets
 from .libraries import CFunction, bundled, declare
 
 RESTRICTED_LOW_DELAY = 2051
@@ -40,7 +40,7 @@ def _decode(
             raise RuntimeError("Opus did not decode a packet")
 
 
-class _OpusLink(Link):
+class _OpusLink(Codec):
     """The two interfaces differ in their prefix, their constructors and one decoder argument."""
 
     decode_flags: ClassVar[tuple[int, ...]] = ()

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..clips import FULL_SCALE, Pcm
-from ..link import Flags, Link, Packets
+from ..codec import Codec, Flags, Packets
 from .libraries import CFunction, declare
 
 LIBRARY = "libsbc.so.1"
@@ -47,7 +47,7 @@ def _convert(convert: CFunction, state: int, source: NDArray[np.uint8], target: 
             raise RuntimeError("SBC did not take a whole frame")
 
 
-class Sbc(Link):
+class Sbc(Codec):
     name = "SBC"
     rates = range(60, 289)  # below that, a mono frame is all head
     packet_samples = 64

@@ -14,7 +14,7 @@ Packets = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 
 
-class Link(ABC):
+class Codec(ABC):
     """A fresh encoder and decoder for one stream, at `kbps` kbit/s per channel.
 
     Setting up belongs in the constructor, because `encode` and `decode` are what is timed.
