@@ -37,7 +37,7 @@ class Tuning(NamedTuple):
     bass_top: float = 2_700  # Hz; it has no effect above
     taper: float = 0.38  # of that, from where its effect fades
     band_width: float = 1.11  # of the ear's
-    bass_memory: float = 3  # ms
+    bass_memory: float = 3.2  # ms
     spread: float = 1  # how much a band's neighbours count
     plain_bass: Curve = (-10, -4)  # more tilt at the first two KNOTS, for an effort with no bands
 
@@ -75,7 +75,7 @@ class Tuning(NamedTuple):
     surprise: float = 2.8  # a rise in residual power that makes the encoder consider a restart
     restart_price: float = 1.77  # how much less residual power a restart must give
     caution: float = 10  # the weight of what it would take to undo past errors through new poles
-    anchor_price: float = 1.36  # how much less noise an envelope must promise, to earn an anchor
+    anchor_price: float = 1.15  # how much less noise an envelope must promise, to earn an anchor
 
     # At 2, 4, 6 and 8 bits a vector. It rewards large codewords: least squares dulls the treble.
     energy_bias: Curve = (0.06, 0.05, 0.07, 0.025)
