@@ -56,7 +56,6 @@ SETTINGS = record(
     overlap=(np.float32, (OVERLAP, GRID)),  # the share of each of the grid's lowest points
     beam=np.int32,
     eighths=np.int32,
-    hears_bass=np.bool_,  # at any rate, so that the bands are ready when that falls
     resolves_bass=np.bool_,
     balances=np.bool_,
     repeats_news=np.bool_,
@@ -86,9 +85,8 @@ def _configure_rate(
     work = EFFORTS[effort]
     settings.beam = round(np.interp(frame_bytes / channels, BEAM_BYTES, work.beam))
     settings.eighths, settings.shaping_period = work.eighths, work.shaping_period
-    settings.hears_bass = work.bass_bytes > 0
     settings.resolves_bass = frame_bytes <= work.bass_bytes * channels
-    settings.balances = frame_bytes <= work.balance_bytes * channels
+    settings.balances = work.balances and frame_bytes <= tuning.balance_bytes * channels
     settings.coarse_bits = work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)

@@ -82,7 +82,8 @@ def take_input(settings: Record, shaper: Record, samples: Vector) -> None:
     for at in range(0, SPAN, FRAME):
         store(shaper.input, at, load(shaper.input, at + FRAME, FRAME))
     store(shaper.input, SPAN, samples)
-    if settings.hears_bass:
+    # Once the bands have begun, they run on at any rate, and so are ready when that falls again.
+    if settings.resolves_bass or shaper.bands.power[0] > 0:
         ear.listen(settings.bank, shaper.bands, shaper.input, SPAN)
 
 

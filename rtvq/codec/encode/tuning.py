@@ -44,6 +44,7 @@ class Tuning(NamedTuple):
     # The equaliser that keeps each band's energy.
     treble: Curve = (3_800, 16_000)  # Hz: its first and last band
     balance: Curve = (0.22, 0.42, 0.5)  # the loop's gain there, and half way between
+    balance_bytes: int = 15  # in a channel's frame; with more, there is too little noise to matter
     balance_memory: float = 6  # frames
 
     # How far the noise may lie above the predictor's spectrum, in log2 power.
