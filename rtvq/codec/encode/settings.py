@@ -18,9 +18,9 @@ EMPHASIS = 0.95  # a first difference keeps the bass from leaking over the whole
 _DB_PER_OCTAVE = 10 * math.log10(2)
 
 _AS_TUNED = (
-    *("depth", "excess", "excess_slope", "attack", "spread"),
+    *("depth", "excess", "excess_slope", "spread"),
     *("noise_mix", "peak_mix", "burst_mix", "echo_allowance", "overload", "drowned"),
-    *("pure_tone", "hold", "held_bias", "surprise", "caution", "restart_price", "anchor_price"),
+    *("pure_tone", "hold", "held_bias", "surprise", "caution", "restart_price"),
     *("share_slope", "share_threshold", "stereo_memory"),
 )
 
@@ -42,6 +42,8 @@ SETTINGS = record(
     knee=(np.float32, GRID),
     peak_slope=np.float32,
     rescue=np.float32,
+    attack=np.float32,
+    anchor_price=np.float32,
     lost_cause=np.float32,
     smoothing=np.float32,  # of the spectrum, from one look to the next
     equaliser=balance.EQUALISER,
@@ -126,6 +128,8 @@ def _configure_rate(
     knee = np.interp(angles / np.pi, (0.1, 0.25, 0.7), tuning.knee) + 20 * (doublings + 1)
     settings.knee = knee / _DB_PER_OCTAVE
     settings.peak_slope = np.interp(2 ** (doublings + 1), (1, 1.25), tuning.peak_slope)
+    for name in ("attack", "anchor_price"):  # the highest rates would rather save the time
+        settings[name] = np.interp(2 ** (doublings + 1), (3, 4), getattr(tuning, name))
     settings.rescue = np.interp(2 ** (doublings + 1), (1, 1.5), tuning.rescue)
     settings.lost_cause = np.interp(2 ** (doublings + 1), (1, 1.25, 1.5, 2), tuning.lost_cause)
 

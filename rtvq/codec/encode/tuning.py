@@ -21,7 +21,8 @@ class Tuning(NamedTuple):
     knee: Curve = (35, 8, 0)  # dB; in the bass, at a quarter of the band, and near its top
     skew: float = 2.11  # leans the analysis window towards the newest samples
     memory: float = 5.5  # the spectrum's time constant, in ms
-    attack: float = 3.3  # a rise in residual power that makes the shaper look at once
+    # A rise in residual power that makes the shaper look at once: up to 3 bits, and from 4 on.
+    attack: Curve = (3.3, 8)
 
     # The same for the bands of the bass, at BASS_KNOTS, less `overlap` times the noise above.
     bass_exponent: Curve = (0.54, 0.65, 0.87, 0.82, 0.85, 1.09)
@@ -76,7 +77,8 @@ class Tuning(NamedTuple):
     surprise: float = 2.8  # a rise in residual power that makes the encoder consider a restart
     restart_price: float = 1.77  # how much less residual power a restart must give
     caution: float = 10  # the weight of what it would take to undo past errors through new poles
-    anchor_price: float = 1.15  # how much less noise an envelope must promise, to earn an anchor
+    # How much less noise an envelope must promise, to earn an anchor: up to 3 bits, and from 4 on.
+    anchor_price: Curve = (1.15, 1.8)
 
     # At 2, 4, 6 and 8 bits a vector. It rewards large codewords: least squares dulls the treble.
     energy_bias: Curve = (0.06, 0.05, 0.07, 0.025)
