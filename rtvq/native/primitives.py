@@ -1,6 +1,5 @@
 """New types and operations for kernels, written straight in LLVM's instructions."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +7,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-
-# Private. `overload` would compile a function for each operation and type, and `type_callable`
-# cannot see constants such as a count of lanes.
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Typer = Callable[..., Any]
 """From the Numba types of a call's arguments to that of its result, or None if they do not fit."""
@@ -147,47 +142,33 @@ def define_operator(
     function: Callable[..., Any], arity: int, typer: Typer, emit: Callable[[Emitter], Any]
 ) -> None:
     """Teach Numba what an operator or built-in function does to vectors."""
-    _declare(function, arity, typer)
+    fixed = (lambda only: typer(only)) if arity == 1 else (lambda left, right: typer(left, right))
+    type_callable(function)(lambda _: fixed)
     for position in range(arity):
-        others = [types.Number] * position + [VectorType] + [types.Any] * (arity - position - 1)
-        _implement(function, others, emit)
+        kinds = [types.Number] * position + [VectorType] + [types.Any] * (arity - position - 1)
+        lower_builtin(function, *kinds)(lambda *call: emit(Emitter(*call)))
 
 
 def primitive(typer: Typer) -> Callable[[Callable[[Emitter], Any]], Callable[..., Any]]:
     """Make a function for kernels out of one that writes its instructions in place."""
 
     def define(emit: Callable[[Emitter], Any]) -> Callable[..., Any]:
-        @functools.wraps(emit)
-        def function(*_: Any) -> Any:
-            raise TypeError(f"{emit.__name__} can only be called from a kernel")
-
-        _declare(function, None, typer)
-        _implement(function, [types.VarArg(types.Any)], emit)
-        return function
-
-    return define
-
-
-def _declare(function: Callable[..., Any], arity: int | None, typer: Typer) -> None:
-    class Template(AbstractTemplate):
-        key = function
-        prefer_literal = arity is None
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            if keywords or arity not in (None, len(arguments)):
-                return None
+        def typing(_: Any, *arguments: Any) -> Any:
             try:
                 result = typer(*arguments)
             except AttributeError:  # inference has not found a constant or a vector there yet
                 return None
-            return None if result is None else result(*arguments)
 
-    infer_global(function, types.Function(Template))
+            def lower(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+                values = cgutils.unpack_tuple(builder, packed[0], len(arguments))
+                value = emit(Emitter(context, builder, result(*arguments), values))
+                return context.get_dummy_value() if value is None else value
 
+            packing = types.StarArgTuple.from_types(arguments)
+            return None if result is None else (result(packing), lower)
 
-def _implement(function: Callable[..., Any], kinds: Any, emit: Callable[[Emitter], Any]) -> None:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = emit(Emitter(context, builder, signature, values))
-        return context.get_dummy_value() if result is None else result
+        typing.__name__, typing.__doc__ = emit.__name__, emit.__doc__
+        function: Callable[..., Any] = intrinsic(prefer_literal=True)(typing)
+        return function
 
-    lower_builtin(function, *kinds)(lower)
+    return define
