@@ -111,5 +111,5 @@ def test_primitive_equals_numpy(kind, case):
 
 
 def test_primitives_refuse_to_run_outside_a_kernel():
-    with pytest.raises(TypeError, match="only be called from a kernel"):
+    with pytest.raises(NotImplementedError, match="load> is not usable"):
         vector.load(A, 0, 8)

@@ -140,7 +140,7 @@ def _decode(source: Record, moment: Record) -> int:
     packet = array_at(ring.oldest(source.packets), source.frame_bytes + 1, np.uint8)
     if queued:
         fate = word(packet[source.frame_bytes])
-    source.dice = (source.dice**_MULTIPLIER + _INCREMENT) & (CERTAIN - 1)
+    source.dice = (source.dice * _MULTIPLIER + _INCREMENT) & (CERTAIN - 1)
     if fate == ARRIVED and source.dice < load_acquire(source.loss, 0):
         fate = LOST
     source.lost += fate == LOST
