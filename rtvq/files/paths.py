@@ -97,7 +97,7 @@ def open_output(
     if kind and name != STANDARD and holds_data:
         _check_kind(name, kind)
     if existing and holds_data and name != STANDARD and not force:
-        raise _exists(name)
+        raise exists_error(name)
     try:
         if name != STANDARD and atomic and stat.S_ISREG(mode):
             with _replacing(name, force, existing) as stream:
@@ -138,7 +138,7 @@ def _replacing(
                 partial.chmod(stat.S_IMODE(existing.st_mode))
             yield stream
         if not force and final.exists():
-            raise _exists(name)
+            raise exists_error(name)
         partial.replace(final)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -148,7 +148,7 @@ def _replacing(
         raise
 
 
-def _exists(name: Name) -> RtvqError:
+def exists_error(name: Name) -> RtvqError:
     return RtvqError(f"{name} exists; add --force to replace it")
 
 

@@ -4,6 +4,7 @@ As a program, this compiles the modules that are named, and prints each name whe
 """
 
 import contextlib
+import functools
 import importlib
 import logging
 import os
@@ -43,7 +44,8 @@ def started(modules: Sequence[str], settings: Mapping[str, str]) -> Iterator[sub
             process.kill()
 
 
-def compile_apart(here: Sequence[str], there: Sequence[str]) -> None:
+@functools.cache  # or each new loop would read and check the cached code again
+def compile_apart(here: tuple[str, ...], there: tuple[str, ...]) -> None:
     """If both lists of modules have yet to be compiled, do so side by side."""
     if _is_missing(here) and _is_missing(there) and can_start() and writable_folder():
         with contextlib.suppress(OSError), started(there, {}) as helper:

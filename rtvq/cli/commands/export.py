@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rtvq.cli import options
 from rtvq.errors import RtvqError
+from rtvq.files.paths import exists_error
 from rtvq.native.processors import baselines
 
 
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     package = packages.Wasm() if args.kind == "wasm" else packages.C(args.target, args.cpu)
     for name in package.files:
         if (args.folder / name).exists() and not args.force:
-            raise RtvqError(f"{args.folder / name} exists; add --force to replace it")
+            raise exists_error(args.folder / name)
     args.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.folder) as draft:
         package.build(preset, Path(draft))

@@ -31,9 +31,9 @@ class Tuning(NamedTuple):
     bass_slope: float = -0.9
     overlap: Curve = (0.85, 0.79, 0.93, 0.76, 0.71, 0.69)
     bass_depth: Curve = (13, 40)  # dB that it may lower the noise: at 1 bit a sample, and from 2 on
+    bass_height: float = 4.2  # and raise it
     # A frame's noise over its input, from which the bass forgets its errors.
     lost_cause: Curve = (1.5, 0.35, 0.35, 1)  # at 1, 1.25, 1.5 and 2 bits a sample
-    bass_height: float = 4.2  # and raise it
     bass_middle: float = 615  # Hz; half of the bands lie below
     bass_top: float = 2_700  # Hz; it has no effect above
     taper: float = 0.38  # of that, from where its effect fades

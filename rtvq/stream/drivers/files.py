@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.samples import as_floats, check_samples
 from rtvq.errors import RtvqError
-from rtvq.native.compile import typed_entry
+from rtvq.native.compile import reads, typed_entry
 from rtvq.native.foreign import call_at, pointer
 from rtvq.native.memory import Array
 from rtvq.stream.drivers.driven import ULONG, Driven
@@ -22,7 +22,7 @@ Samples = NDArray[np.float32]
 @typed_entry(
     types.intp,
     types.intp,
-    types.Array(types.float32, 2, "C", readonly=True),
+    reads(types.float32, 2),
     types.float32[:, ::1],
     types.intp,
 )

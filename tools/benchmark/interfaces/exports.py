@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from rtvq.codec.core.layout import FRAME
+from rtvq.export.interface import MOST_FRAMES
 
 from ..clips import SAMPLE_RATE, Pcm
 from ..entries import MAIN_RATE, Entry
@@ -24,7 +25,6 @@ from .workload import Workload
 
 PEERS = ("libopus-wasm@0.4.0", "@evan/opus@1.0.3")
 WAYS = {"Encoding": 60, "Decoding": 300}  # and their targets in WebAssembly
-MOST_FRAMES = 1 << 16
 
 
 def _export(work: Workload, kind: str) -> Path:
