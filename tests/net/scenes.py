@@ -50,11 +50,16 @@ def delay(listener, sender, pcm=NOISE):
     return (listener.device.loop.samples - 4_800 - found + offset + 9_600) % len(pcm) - 9_600
 
 
-def likeness(sent, heard):
-    """The SNR in dB of `heard` against the loop `sent`, at the best delay, whole or not."""
+def likeness(sent, heard, gliding=False):
+    """The SNR in dB of `heard` against the loop `sent`, at the best delay, whole or not.
+
+    A link's delay glides as it settles, which alone limits this to 58 dB unless `gliding` is set.
+    """
     found = np.argmax(signal.correlate(np.tile(sent, 2), heard, "valid"))
     places = found + np.arange(len(heard))[:, None] + np.arange(-12, 13)
-    rows = sent[places % len(sent)]
+    rows = sent[places % len(sent)].astype(float)
+    if gliding:
+        rows = np.c_[rows, rows * np.linspace(-1, 1, len(rows))[:, None]]
     error = heard - rows @ np.linalg.lstsq(rows, heard)[0]
     return 20 * np.log10(heard.std() / error.std())
 

@@ -185,19 +185,17 @@ def test_the_counts_are_those_of_the_network():
 
 @pytest.mark.parametrize("frames", [4, 30, 100])
 def test_frames_that_come_too_late_still_repair_the_decoder(through_codec, frames):
-    sound = NOISE + 0.1 * np.sin(np.pi / 40 * np.arange(len(NOISE)))  # a partial needs the state
-
     def after(network):
-        world, host, guest = duo(sound, listener={"wait": 0.001}, effort="fast")
+        world, host, guest = duo(NOISE, listener={"wait": 0.001}, effort="fast")
         guest.port.impair(network, [0.0])
         world.run(0.2)
-        return host.heard[32 * frames + 500 :][:1_000, 0]
+        return likeness(whole, host.heard[32 * frames + 500 :][:1_000, 0], gliding=True)
 
     late = stall(frames / 1_500 + 0.002)
-    whole = through_codec(MONO, np.tile(sound, 2), "fast")[96_000:, 0]
-    repaired = likeness(whole, after(late))
-    assert repaired > 50
-    assert likeness(whole, after(np.where(late > 0.002, -1, late))) < repaired - 30
+    whole = through_codec(MONO, np.tile(NOISE, 2), "fast")[96_000:, 0]
+    repaired = after(late)
+    assert repaired > 90
+    assert after(np.where(late > 0.002, -1, late)) < repaired - 50
 
 
 @pytest.mark.parametrize("seed", range(6))
