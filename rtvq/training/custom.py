@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,52 +13,61 @@ from rtvq.codec.format import Format
 from rtvq.codec.preset import Preset
 from rtvq.training.corpus import Clip
 from rtvq.training.fit import Excerpt, observe_all, recentre, refit, strides
-from rtvq.training.hearing import noise_levels
-from rtvq.training.predictor import fit_predictor
+from rtvq.training.hearing import errors
+from rtvq.training.observe import Observations
+from rtvq.training.trials import Measure, fit_by_trial
 
-ROUNDS = 12  # for the quantisers: half before the predictor is fitted, and half after
+ROUNDS = 6  # of moving the prior and the restarts, and later of refitting the quantisers
 TRIAL = 8  # excerpts that are coded end to end
 BATCH = 64  # excerpts in a round, at each rate
 
 
 class Gain(NamedTuple):
-    """How much less noise a preset gives than the shipped one, in dB, as a mean over excerpts."""
+    """How much less error a preset gives than its rival, in dB, as a mean over excerpts."""
 
-    bitrate: float | None  # bit/s for each channel; None for the default
-    weighted: float  # in the ear's bands, which is what training lowers
-    plain: float
+    levels: float  # of the ear's bands, which is what training lowers
+    snr: float
 
 
 def train(
     clips: Sequence[Clip],
     bitrates: Sequence[float | None],
+    loss: float,
     rng: np.random.Generator,
     report: Callable[[float], None],
 ) -> Preset:
-    """Start from the shipped preset. `report` hears of the share that is done."""
+    """Start from the shipped preset, and expect this share of packets to be lost.
+
+    A bit rate is for each channel; None is the default. `report` hears of the share that is done.
+    """
     preset = Preset.default()
     groups = [group for bitrate in bitrates for group in _groups(clips, bitrate)]
     shares = np.array([len(group) for group in groups]) / (len(clips) * len(bitrates))
 
-    def draw() -> list[Excerpt]:
+    def draw() -> Measure:
         group = groups[rng.choice(len(groups), p=shares)]
-        return [group[index] for index in rng.integers(len(group), size=TRIAL)]
+        excerpts = [group[index] for index in rng.integers(len(group), size=TRIAL)]
+        return lambda tried: errors(tried, excerpts, loss)[:, 0]
+
+    def observe(tried: Preset, bitrate: float | None, count: int) -> list[Observations]:
+        batch = [clips[index] for index in rng.permutation(len(clips))[:count]]
+        return observe_all(tried, _excerpts(batch, bitrate), pool)
 
     with ThreadPoolExecutor() as pool:
-        for done, (stride, factor) in enumerate(strides(ROUNDS)):
-            if done == ROUNDS // 2:
-                preset = fit_predictor(preset, draw, rng, pool, lambda x: report(0.1 + 0.8 * x))
-            report(0.2 * done / ROUNDS + 0.8 * (done >= ROUNDS // 2))
-            for bitrate in bitrates:
-                batch = [clips[index] for index in rng.permutation(len(clips))[: factor * BATCH]]
-                seen = observe_all(preset, _excerpts(batch, bitrate), pool)
-                preset = refit(preset, seen, pool, stride=stride)
-                if done < ROUNDS // 2:
-                    preset = recentre(preset, seen)
-    return preset
+        for bitrate in list(bitrates) * ROUNDS:
+            preset = recentre(preset, observe(preset, bitrate, BATCH))
+        refitted = preset = fit_by_trial(preset, draw, rng, pool, lambda done: report(0.95 * done))
+        for (stride, factor), bitrate in itertools.product(strides(ROUNDS), bitrates):
+            seen = observe(refitted, bitrate, factor * BATCH)
+            refitted = refit(refitted, seen, pool, stride=stride)
+    # Least squares lowers the noise, but that does not always bring the bands' levels closer.
+    gains = [gain(refitted, preset, clips, bitrate, loss).levels for bitrate in bitrates]
+    return refitted if min(gains) > 0 else preset
 
 
-def gain(preset: Preset, clips: Sequence[Clip], bitrate: float | None) -> Gain:
+def gain(
+    preset: Preset, rival: Preset, clips: Sequence[Clip], bitrate: float | None, loss: float
+) -> Gain:
     batches = [
         group[at : at + TRIAL]
         for group in _groups(clips, bitrate)
@@ -65,10 +75,10 @@ def gain(preset: Preset, clips: Sequence[Clip], bitrate: float | None) -> Gain:
     ]
     with ThreadPoolExecutor() as pool:
         before, after = (
-            np.concatenate(list(pool.map(noise_levels, itertools.repeat(each), batches)))
-            for each in (Preset.default(), preset)
+            np.concatenate(list(pool.map(partial(errors, each, loss=loss), batches)))
+            for each in (rival, preset)
         )
-    return Gain(bitrate, *(before - after).mean(axis=0).tolist())
+    return Gain(*(before - after).mean(axis=0).tolist())
 
 
 def check_bitrate(clips: Sequence[Clip], bitrate: float | None) -> None:

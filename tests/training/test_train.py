@@ -6,7 +6,7 @@ import soundfile
 from scipy import signal
 
 import rtvq
-from rtvq.training import corpus, custom, hearing, predictor
+from rtvq.training import corpus, custom, hearing, trials
 from rtvq.training.fit import Excerpt
 
 
@@ -18,8 +18,8 @@ def whistle(seconds, sample_rate, channels):
 
 @pytest.fixture
 def quick(monkeypatch):
-    monkeypatch.setattr(custom, "ROUNDS", 6)
-    monkeypatch.setattr(predictor, "STEPS", 5)
+    monkeypatch.setattr(custom, "ROUNDS", 3)
+    monkeypatch.setattr(trials, "STEPS", 5)
 
 
 def test_a_trained_preset_does_better_and_travels_in_the_file(cli, tmp_path, quick, snr):
@@ -53,15 +53,55 @@ def test_a_preset_that_is_worse_is_never_saved(cli, monkeypatch):
     assert "default rate: -" in out and "no gain" in out
 
 
-def test_the_predictor_is_fitted_to_the_sound(monkeypatch):
-    monkeypatch.setattr(predictor, "STEPS", 12)
+def test_trials_fit_the_tables_to_the_sound(monkeypatch):
+    monkeypatch.setattr(trials, "STEPS", 12)
     rows = whistle(2, 48_000, 1).reshape(8, -1).astype(np.float32)
     excerpts, shipped = [Excerpt(row, 48_000, 8) for row in rows], rtvq.Preset.default()
+
+    def measure(preset):
+        return hearing.errors(preset, excerpts[:2])[:, 0]
+
     with ThreadPoolExecutor(1) as pool:
         random = np.random.default_rng(0)
-        fitted = predictor.fit_predictor(shipped, lambda: excerpts[:2], random, pool, print)
-    before, after = (hearing.noise_levels(each, excerpts[2:]) for each in (shipped, fitted))
+        fitted = trials.fit_by_trial(shipped, lambda: measure, random, pool, print)
+    before, after = (hearing.errors(each, excerpts[2:]) for each in (shipped, fitted))
     assert after[:, 0].mean() < before[:, 0].mean() - 0.1
+
+
+@pytest.mark.parametrize("way", [-1, 1])
+def test_at_the_limits_of_training_a_late_join_still_settles(music, snr, way):
+    preset = trials.nudged(rtvq.Preset.default(), np.full(trials.OFFSETS, 4.0 * way))
+    assert preset["gains"][[1, -1]] == pytest.approx(rtvq.Preset.default()["gains"][[1, -1]])
+    fmt, pcm = rtvq.Format(48_000, 2, preset=preset), music(48_000)
+    payload = rtvq.Encoder(fmt).encode(pcm)
+    whole, late = (rtvq.Decoder(fmt).decode(payload[at * fmt.frame_bytes :]) for at in (0, 333))
+    assert snr(whole[32 * 333 :][24_000:26_400], late[24_000:26_400]) > 40
+
+
+def test_the_measure_sees_levels_and_losses(monkeypatch):
+    rows = np.random.default_rng(0).normal(0, 0.1, (2, 12_000)).astype(np.float32)
+    excerpts, shipped = [Excerpt(row, 48_000, 16) for row in rows], rtvq.Preset.default()
+    lossy, whole = (hearing.errors(shipped, excerpts, loss)[:, 0] for loss in (0.02, 0))
+    assert (lossy > whole + 10).all()
+    monkeypatch.setattr(hearing, "_decoded", lambda _, pcm, loss: pcm / 2)
+    expected = 10 * np.log10([np.log(4) ** 2, 1 / 4])
+    assert hearing.errors(shipped, excerpts)[0] == pytest.approx(expected, abs=0.01)
+
+
+def test_with_loss_a_preset_is_trained_and_judged_under_it(cli, monkeypatch, quick):
+    soundfile.write("a.wav", whistle(7, 48_000, 1), 48_000)
+    losses = []
+
+    def favour_ours_under_loss(preset, excerpts, loss):
+        losses.append(loss)
+        ours = preset != rtvq.Preset.default()
+        return np.full((len(excerpts), 2), -1.0 if ours == bool(loss) else 0.0)
+
+    monkeypatch.setattr(custom, "errors", favour_ours_under_loss)
+    out = cli("train", "a.wav", "-o", "mine.npz", "--loss", 2).out
+    assert set(losses[: 2 * trials.STEPS * trials.TRIALS]) == {0.02}
+    assert "rate: -1.00" in out and "with 2% of packets lost: +1.00" in out
+    assert rtvq.Preset.load("mine.npz") != rtvq.Preset.default()
 
 
 @pytest.mark.parametrize(
@@ -70,6 +110,7 @@ def test_the_predictor_is_fitted_to_the_sound(monkeypatch):
         (np.zeros((480_000, 2)), (), "silent"),
         (whistle(1, 48_000, 2), (), "too little audio"),
         (whistle(7, 48_000, 1), ("--bitrate-per-channel", 20), "48 to 288 kbit/s"),
+        (whistle(7, 48_000, 1), ("--loss", 21), "0 to 20"),
     ],
 )
 def test_unusable_audio_gets_a_clear_error(cli, tmp_path, pcm, extra, cause):

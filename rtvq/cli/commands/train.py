@@ -12,6 +12,8 @@ from rtvq.cli.exits import report_damage, say
 from rtvq.cli.progress import progress
 from rtvq.files.paths import PRESET, STANDARD, open_output
 
+MOST_LOSS, USUAL_LOSS = 20, 1  # percent; the second is reported on when none is trained for
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("audio", nargs="+", help="audio files, or folders of them")
@@ -23,6 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         metavar="KBPS",
         help="the rates to train for (default: 3 bits a sample, which is 144 at 48 kHz)",
+    )
+    parser.add_argument(
+        "--loss",
+        type=_loss,
+        default=0.0,
+        metavar="PERCENT",
+        help=f"train for a link that loses so many of its packets, up to {MOST_LOSS} (default: 0)",
     )
     parser.add_argument("--seed", type=_seed, default=1, help="(default: 1)")
     options.add_force(parser)
@@ -44,22 +53,27 @@ def run(args: argparse.Namespace) -> int:
         for bitrate in bitrates:
             custom.check_bitrate(clips, bitrate)
         with progress("Training", 1) as report:
-            preset = custom.train(clips, bitrates, rng, report)
-        gains = [custom.gain(preset, held_back, bitrate) for bitrate in bitrates]
-        pays = all(each.weighted > 0 for each in gains)
+            preset = custom.train(clips, bitrates, args.loss / 100, rng, report)
+        gains = {
+            (bitrate, loss): custom.gain(preset, Preset.default(), held_back, bitrate, loss / 100)
+            for bitrate in bitrates
+            for loss in (0, args.loss or USUAL_LOSS)
+        }
+        pays = all(gains[bitrate, args.loss].levels > 0 for bitrate in bitrates)
         (preset if pays else Preset.default()).save(stream)
 
     show = say if args.output == STANDARD else print
     seconds = [sum(len(x) / rate for x, rate in part) for part in (clips, held_back)]
     show("Trained on {:.0f} s of single channels, with {:.0f} s held back.".format(*seconds))
-    for bitrate, weighted, plain in gains:
+    show("Gain over the shipped preset on held-back audio:")
+    for (bitrate, loss), (levels, snr) in gains.items():
         rate = "the default rate" if bitrate is None else f"{bitrate / 1000:g} kbit/s a channel"
-        show(
-            f"Gain over the shipped preset on held-back audio, at {rate}: "
-            f"{weighted:+.2f} dB in weighted SNR, {plain:+.2f} dB in SNR."
-        )
+        lost = f", with {loss:g}% of packets lost" if loss else ""
+        show(f"  at {rate}{lost}: {levels:+.2f} dB in band levels, {snr:+.2f} dB in SNR")
     if not pays:
         show("That is no gain, so the output is a copy of the shipped preset.")
+    elif not args.loss and any(each.levels < 0 for each in gains.values()):
+        show("For a link that loses packets, train with --loss.")
     return max(report_damage(name, found) for name, found in damage.items())
 
 
@@ -67,3 +81,9 @@ def _seed(text: str) -> int:
     if (seed := int(text)) < 0:
         raise argparse.ArgumentTypeError(f"must be 0 or more, not {text}")
     return seed
+
+
+def _loss(text: str) -> float:
+    if (percent := options.number(text)) > MOST_LOSS:
+        raise argparse.ArgumentTypeError(f"must be 0 to {MOST_LOSS}, not {text}")
+    return percent
