@@ -40,6 +40,10 @@ SIGNAL = ORDER + FRAME + ORDER
 PAIRS = ORDER // 2  # of an odd and an even lag
 LAST = ORDER - 1
 BLOCK = 4  # samples that the filter finishes at a time
+BLOCKS = FRAME // BLOCK
+
+Sums = tuple[Vector, Vector, Vector, Vector]
+"""The filter's sums so far, for each of the next four blocks."""
 
 
 @inline
@@ -103,23 +107,45 @@ def synthesise(coefficients: Array, signal: Array) -> None:
 
     `signal` holds the last ORDER outputs, the frame, and ORDER zeros.
     """
-    a1, a2, a3 = coefficients[PAD], coefficients[PAD + 1], coefficients[PAD + 2]
-    # The sums so far, of the next four blocks. The first four turns only feed in the past.
-    p0 = p1 = p2 = p3 = zeros(BLOCK)
-    for start in range(0, ORDER + FRAME, BLOCK):
-        if start < ORDER:
-            y0, y1, y2, y3 = signal[start], signal[start + 1], signal[start + 2], signal[start + 3]
-        else:
-            y0 = p0[0]
-            y1 = p0[1] + a1 * y0
-            y2 = p0[2] + a2 * y0 + a1 * y1
-            y3 = p0[3] + a3 * y0 + a2 * y1 + a1 * y2
-            signal[start], signal[start + 1], signal[start + 2], signal[start + 3] = y0, y1, y2, y3
-        block = (y0, y1, y2, y3)
-        p0, p1 = _feed(p1, coefficients, 0, block), _feed(p2, coefficients, 1, block)
-        p2, p3 = _feed(p3, coefficients, 2, block), load(signal, start + ORDER, BLOCK)
-        p3 = _feed(p3, coefficients, 3, block)
+    sums = recall(coefficients, signal)
+    for number in range(BLOCKS):
+        sums = finish_block(coefficients, signal, number, sums)
+
+
+@inline
+def recall(coefficients: Array, signal: Array) -> Sums:
+    """The start of `synthesise`: feed in the past."""
+    sums: Sums = (zeros(BLOCK), zeros(BLOCK), zeros(BLOCK), zeros(BLOCK))
+    for start in range(0, ORDER, BLOCK):
+        block = (signal[start], signal[start + 1], signal[start + 2], signal[start + 3])
+        sums = _pass_on(coefficients, signal, start, block, sums)
         unroll()
+    return sums
+
+
+@inline
+def finish_block(coefficients: Array, signal: Array, number: int, sums: Sums) -> Sums:
+    """One of the BLOCKS steps of `synthesise`."""
+    a1, a2, a3 = coefficients[PAD], coefficients[PAD + 1], coefficients[PAD + 2]
+    y0, start = sums[0][0], ORDER + BLOCK * number
+    y1 = sums[0][1] + a1 * y0
+    y2 = sums[0][2] + a2 * y0 + a1 * y1
+    y3 = sums[0][3] + a3 * y0 + a2 * y1 + a1 * y2
+    signal[start], signal[start + 1], signal[start + 2], signal[start + 3] = y0, y1, y2, y3
+    return _pass_on(coefficients, signal, start, (y0, y1, y2, y3), sums)
+
+
+@inline
+def _pass_on(
+    coefficients: Array, signal: Array, start: int, block: tuple[float, ...], sums: Sums
+) -> Sums:
+    """From the sums that begin with the finished block at `start`, to those that follow it."""
+    return (
+        _feed(sums[1], coefficients, 0, block),
+        _feed(sums[2], coefficients, 1, block),
+        _feed(sums[3], coefficients, 2, block),
+        _feed(load(signal, start + ORDER, BLOCK), coefficients, 3, block),
+    )
 
 
 @inline

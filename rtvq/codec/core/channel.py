@@ -63,8 +63,7 @@ def step(tables: Record, channel: Record, work: Record) -> None:
     follow_gain(fields)
     if fields.restart:
         predictor.restart(tables, channel.predictor, fields.restart)
-    predictor.reconstruct(channel.predictor, excitation_of(tables, fields, work))
+    predictor.reconstruct(tables, channel.predictor, excitation_of(tables, fields, work))
     if fields.gain == 0 and fields.ceiling == 0:
         silence(channel)
-    predictor.adapt(tables, channel.predictor)
-    predictor.advance(tables, channel.predictor, fields.anchor != 0)
+    predictor.count_frame(tables, channel.predictor, fields.anchor != 0)

@@ -10,7 +10,7 @@ receive the same frames forget their differences at a fixed rate.
 
 import numpy as np
 
-from rtvq.codec.core.allpole import HALF, PAD, PADDED, SIGNAL, fit, synthesise
+from rtvq.codec.core.allpole import HALF, PAD, PADDED, SIGNAL, finish_block, fit, recall
 from rtvq.codec.core.layout import FRAME, GRID, ORDER, TAPS
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Record, record
@@ -87,36 +87,50 @@ def restart(tables: Record, predictor: Record, shape: int) -> None:
 
 
 @kernel
-def reconstruct(predictor: Record, excitation: Vector) -> None:
-    """Make one frame of `predictor.output` from one frame of excitation."""
-    now = predictor.now
-    store(predictor.excitation, now, excitation)
+def reconstruct(tables: Record, predictor: Record, excitation: Vector) -> None:
+    """Make one frame of `predictor.output` from one frame of excitation, and learn from it."""
+    store(predictor.excitation, predictor.now, excitation)
     store(predictor.output, 0, load(predictor.output, FRAME, ORDER))
-    near = _long_sum(predictor, now, 0, NEAR)
+    near = _long_sum(predictor, predictor.now, 0, NEAR)
     store(predictor.output, ORDER, excitation + load(predictor.echo, 0, FRAME) + near)
-    synthesise(predictor.coefficients, predictor.output)
+    _adapt_long_taps(tables, predictor, excitation)
+    _adapt_cepstrum(tables, predictor, excitation)
+    now = _move_on(predictor)
+
+    # The poles mostly wait for their own results, so the next frame's echo is summed meanwhile.
+    sums, even, odd = recall(predictor.coefficients, predictor.output), zeros(FRAME), zeros(FRAME)
+    for phase in range(LANES):  # as many as there are blocks
+        sums = finish_block(predictor.coefficients, predictor.output, phase, sums)
+        even, odd = _add_phase(predictor, now, NEAR, TAPS, phase, even, odd)
+    store(predictor.echo, 0, even + odd)
+
     output = load(predictor.output, ORDER, FRAME)
     if as_bits(abs(output) < RUNAWAY) != -1:
         output = zeros(FRAME)
-    output = where(abs(output) < TINY, 0, output)
-    store(predictor.output, ORDER, output)
+    store(predictor.output, ORDER, where(abs(output) < TINY, 0, output))
 
 
 @inline
 def _long_sum(predictor: Record, now: int, first: int, end: int) -> Vector:
-    """The part of a frame that comes from the long taps `first` to `end`.
-
-    Taps LANES apart read the same registers' worth of history, so they are taken together.
-    """
-    history, taps = predictor.excitation, predictor.long_taps
+    """The part of a frame that comes from the long taps `first` to `end`."""
     even = odd = zeros(FRAME)
     for phase in range(LANES):
-        for group in range(first, end, 2 * LANES):
-            tap = group + phase
-            even += load(history, now - ORDER - tap, FRAME) * peek(taps, tap)
-            odd += load(history, now - ORDER - tap - LANES, FRAME) * peek(taps, tap + LANES)
-            unroll()
+        even, odd = _add_phase(predictor, now, first, end, phase, even, odd)
     return even + odd
+
+
+@inline
+def _add_phase(
+    predictor: Record, now: int, first: int, end: int, phase: int, even: Vector, odd: Vector
+) -> tuple[Vector, Vector]:
+    """Taps LANES apart read the same registers' worth of history, so they are taken together."""
+    history, taps = predictor.excitation, predictor.long_taps
+    for group in range(first, end, 2 * LANES):
+        tap = group + phase
+        even += load(history, now - ORDER - tap, FRAME) * peek(taps, tap)
+        odd += load(history, now - ORDER - tap - LANES, FRAME) * peek(taps, tap + LANES)
+        unroll()
+    return even, odd
 
 
 @kernel
@@ -140,6 +154,8 @@ def imitate(predictor: Record, output: Vector) -> None:
         excitation = unexplained - _long_sum(predictor, now, 0, NEAR)
         excitation *= min(most / (total(abs(excitation)) + np.float32(TINY)), np.float32(1))
         store(predictor.excitation, now, where(abs(excitation) < TINY, 0, excitation))
+    predictor.signs[0] = as_bits(load(predictor.excitation, now, FRAME) < 0)
+    store(predictor.echo, 0, _long_sum(predictor, _move_on(predictor), NEAR, TAPS))
 
 
 @inline
@@ -149,15 +165,10 @@ def carried_over(predictor: Record) -> Vector:
     return load(predictor.echo, 0, FRAME) + _long_sum(predictor, now, 0, NEAR)
 
 
-@kernel
-def adapt(tables: Record, predictor: Record) -> None:
-    """Learn from the frame that `reconstruct` has just been given."""
-    now = predictor.now
-    excitation = load(predictor.excitation, now, FRAME)
-    _adapt_long_taps(tables, predictor, excitation)
-
-    # The gradient of E|u| is the mean of sign(u[n]) u[n - m]; its Hessian is about E|u|.
-    signs = predictor.directions
+@inline
+def _adapt_cepstrum(tables: Record, predictor: Record, excitation: Vector) -> None:
+    """The gradient of E|u| is the mean of sign(u[n]) u[n - m]; its Hessian is about E|u|."""
+    now, signs = predictor.now, predictor.directions
     store(signs, 0, where(excitation > 0, 1, where(excitation < 0, -1, zeros(FRAME))))
     first = second = zeros(ORDER)
     for n in range(0, FRAME, 2):
@@ -206,22 +217,25 @@ def _refit(tables: Record, predictor: Record) -> None:
     store(predictor.coefficients, PAD, taps * load(tables.damping, 0, ORDER))
 
 
-@kernel
-def advance(tables: Record, predictor: Record, anchor: bool) -> None:
-    """Make the frame part of the past, and find what the long taps add to the next."""
+@inline
+def count_frame(tables: Record, predictor: Record, anchor: bool) -> None:
+    """Refit the poles, if that is due."""
     predictor.age += 1
     if anchor or predictor.age == REFIT:
         predictor.age = 0
         _refit(tables, predictor)
-    history, signs, now = predictor.excitation, predictor.signs, predictor.now
-    signs[0] = as_bits(load(history, now, FRAME) < 0)
+
+
+@inline
+def _move_on(predictor: Record) -> int:
+    """Make the frame's excitation part of the past. Returns the new `now`."""
+    history, signs, now = predictor.excitation, predictor.signs, predictor.now + FRAME
     for word in range(SIGN_WORDS - 1, 0, -1):
         signs[word] = signs[word - 1]
-    now += FRAME
     if now == 2 * MEMORY:
         for at in range(0, MEMORY, FRAME):
             store(history, at, load(history, MEMORY + at, FRAME))
         now = MEMORY
     predictor.now = now
     store(history, now, zeros(FRAME))
-    store(predictor.echo, 0, _long_sum(predictor, now, NEAR, TAPS))
+    return int(now)

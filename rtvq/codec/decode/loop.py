@@ -130,7 +130,7 @@ def _conceal(decoder: Record, first: int, index: int) -> None:
     if index > first:
         samples -= channel.latest(decoder.outputs[first].shared) * output.shared.coupling
     predictor.imitate(output.shared.predictor, samples)
-    predictor.advance(record_at(decoder.tables, TABLES), output.shared.predictor, False)
+    predictor.count_frame(record_at(decoder.tables, TABLES), output.shared.predictor, False)
 
 
 @inline

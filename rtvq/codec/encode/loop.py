@@ -140,5 +140,5 @@ def _encode_channel(encoder: Record, source: Record, samples: Vector) -> None:
     channel.step(tables, source.shared, encoder.work)
     output = channel.latest(source.shared)
     carry_error(encoder, source, wanted - output)
-    # A pair's second channel gets the first's share back.
-    balance.remember(source.balance, load(recent, SPAN, FRAME) - samples + output)
+    if encoder.settings[0].balances:  # a pair's second channel gets the first's share back
+        balance.remember(source.balance, load(recent, SPAN, FRAME) - samples + output)

@@ -24,7 +24,7 @@ from rtvq.codec.core.layout import (
 from rtvq.codec.core.tables import ENTRY, ROWS, TABLES
 from rtvq.codec.encode.search.tags import WIDE
 from rtvq.native.compile import kernel
-from rtvq.native.memory import Record, record
+from rtvq.native.memory import Array, Record, record
 from rtvq.native.vector import LANES, ramp, store
 from rtvq.vq.rotation import rotate
 
@@ -39,8 +39,9 @@ _CANDIDATES = record(
     axes=(np.float32, (DIMENSION, MOST_CANDIDATES)),
     norms=(np.float32, MOST_CANDIDATES),
     codes=(np.int32, MOST_CANDIDATES),  # of listed words, which are in order of |c[0]|
-    # These two are for a scan of so many EIGHTHS.
-    firsts=(np.int32, (EIGHTHS + 1, BINS)),  # its start, by the size of the target's first sample
+    # These two are for a scan of so many EIGHTHS. It starts LANES words later for each edge that
+    # the size of the target's first sample, in bins, lies above.
+    edges=(np.float32, (EIGHTHS + 1, MOST_CANDIDATES // LANES)),
     spans=(np.int32, EIGHTHS + 1),  # the words that it takes
     count=np.int64,  # a multiple of WIDE: a short list repeats itself
 )
@@ -58,6 +59,13 @@ BOOKS = record(
 )
 
 
+def _edges(firsts: Array) -> Array:
+    """From the first word to scan in each bin, to the sizes at which that moves on."""
+    bins = (firsts[..., None] <= np.arange(0, MOST_CANDIDATES, LANES)).sum(axis=1)
+    below = np.nextafter(bins.astype(np.float32), np.float32(-1))
+    return np.select([bins == 0, bins == BINS], [-1, np.inf], below)
+
+
 def lay_out(books: Record) -> None:
     """Work out the rest from `books.tables`, whose words must be listed."""
     tables = books.tables
@@ -66,11 +74,12 @@ def lay_out(books: Record) -> None:
         order = np.argsort(abs(words[:, 0]), kind="stable")
         words, candidates["codes"] = words[order], 2 * np.resize(order, MOST_CANDIDATES)
         candidates["count"] = candidates["spans"] = max(len(words), WIDE)
+        candidates["edges"] = np.inf
         if len(words) >= NARROWED:
             spans = WIDE * np.ceil(np.linspace(0, len(words) / WIDE, EIGHTHS + 1))[:, None]
             ranks = np.searchsorted(abs(words[:, 0]), (np.arange(BINS) + 0.5) / BINS_PER_UNIT)
             firsts = LANES * np.round((ranks - spans / 2) / LANES)
-            candidates["firsts"] = firsts.clip(0, len(words) - spans)
+            candidates["edges"] = _edges(firsts.clip(0, len(words) - spans))
             candidates["spans"] = spans[:, 0]
         candidates["axes"] = words[np.arange(MOST_CANDIDATES) % len(words)].T
         candidates["norms"] = np.square(candidates["axes"]).sum(axis=0)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from rtvq.codec.core.layout import DIMENSION, FRAME
-from rtvq.codec.encode.search.candidates import BINS, BINS_PER_UNIT, MOST_CANDIDATES
+from rtvq.codec.encode.search.candidates import BINS_PER_UNIT, MOST_CANDIDATES
 from rtvq.codec.encode.search.tags import WIDE, WORST, folded, tag_signed
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
     LANES,
     Vector,
-    convert,
+    count_set,
     fma,
     load,
     minimum,
@@ -64,8 +64,8 @@ def scan(
     """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
     w0, w1 = peek(wanted, first), peek(wanted, first + 1)
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
-    place = minimum(splat(abs(w0) * (np.float32(BINS_PER_UNIT) / gain), 1), BINS - 1)
-    begin = peek(candidates.firsts, (eighths, convert(place, np.int32)[0]))
+    sizes = abs(splat(w0, WIDE)) * (np.float32(BINS_PER_UNIT) / gain)
+    begin = LANES * count_set(sizes > load(candidates.edges, (eighths, 0), WIDE))
     best, codes = splat(WORST, WIDE), (ramp(WIDE) + begin) << 1
     for at in range(begin, begin + peek(candidates.spans, eighths), WIDE):
         dot = load(filtered.directions, (0, at), WIDE) * w0
