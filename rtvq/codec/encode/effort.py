@@ -22,13 +22,13 @@ class Work(NamedTuple):
     shaping_period: int  # frames between two looks at the input's spectrum
     bass_bytes: int  # in a channel's frame, up to which it resolves the bass too
     balances: bool  # whether it keeps the treble's energy
-    # Up to so many bits in a channel's frame, the search may use long taps that are a few frames
-    # old, and a pair's shares stay equal, since the larger would need a slower search.
+    # Up to so many bits in a channel's frame, the search may use poles and long taps that are a few
+    # frames old, and a pair's shares stay equal, since the larger would need a slower search.
     coarse_bits: int
 
 
 EFFORTS = {
-    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 3, 16, 0, False, 64),
+    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 3, 24, 0, False, 64),
     "default": Work((3, 2, 2, 1), (3, 4, 3, 2), (3, 2, 1), True, 0.3, 4, 4, 21, True, 0),
     "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 3, 4), False, 1, 8, 4, 24, True, 0),
 }

@@ -28,6 +28,7 @@ SOURCE = record(
     level=np.float32,  # the power for which the latest gain was first guessed
     failures=np.int32,  # frames in a row whose error was as large as the input
     is_poor=np.bool_,  # the last frame's error was a good part of it
+    is_stale=np.bool_,  # the poles have been fitted again since `weighted` was found
     # These describe the frame in hand.
     bits=np.int32,  # with the header
     lean=np.uint8,  # 1 if that is under LEAN_BITS

@@ -96,13 +96,16 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
 
     shaper.countdown -= 1
     attack = energy > settings.attack * shaper.energy
-    renewed = attack or state.age == 0
+    refitted, is_coarse = state.age == 0, source.bits <= settings.coarse_bits
+    reshaped = attack or (refitted and shaper.countdown <= 0)
+    renewed = reshaped or (refitted and (source.is_stale or not is_coarse))
+    source.is_stale = (source.is_stale or refitted) and not renewed
+    if reshaped:
+        shaper.energy = energy
+        shaping.update(tables, settings, shaper, state.spectrum, source.bits, encoder.shaping)
     if renewed:
-        if attack or shaper.countdown <= 0:
-            shaper.energy = energy
-            shaping.update(tables, settings, shaper, state.spectrum, source.bits, encoder.shaping)
         _renew_response(encoder, source)
-    if renewed or source.bits > settings.coarse_bits:
+    if renewed or not is_coarse:
         echoed = delay(convolve(state.long_taps, 0, source.weighted, FRAME), ORDER, FRAME)
         beam.set_response(source.problem, load(source.weighted, FRAME, FRAME) + echoed)
 

@@ -206,5 +206,6 @@ def run(books: Record, settings: Record, problem: Record, search: Record, fields
     path = 0
     for vector in range(VECTORS - 1, -1, -1):
         search.codes[vector] = search.choices[vector, path]
-        path = search.parents[vector, path] & (LANES - 1)
+        if settings.beam > 1:  # or each load would wait for the last, to learn nothing
+            path = search.parents[vector, path] & (LANES - 1)
     return search.costs[0]

@@ -38,13 +38,13 @@ def filter_codebook(
     """
     filtered.depth = depth
     h1, h2, h3 = response[FRAME + 1], response[FRAME + 2], response[FRAME + 3]
-    for at in range(0, candidates.count, LANES):
-        c0, c1 = load(candidates.axes, (0, at), LANES), load(candidates.axes, (1, at), LANES)
-        c2, c3 = load(candidates.axes, (2, at), LANES), load(candidates.axes, (3, at), LANES)
+    for at in range(0, candidates.count, WIDE):
+        c0, c1 = load(candidates.axes, (0, at), WIDE), load(candidates.axes, (1, at), WIDE)
+        c2, c3 = load(candidates.axes, (2, at), WIDE), load(candidates.axes, (3, at), WIDE)
         f0, f1 = c0, fma(c0, h1, c1)
         f2 = fma(c0, h2, fma(c1, h1, c2))
         f3 = fma(c0, h3, fma(c1, h2, fma(c2, h1, c3)))
-        energy = load(candidates.norms, at, LANES) * -bias
+        energy = load(candidates.norms, at, WIDE) * -bias
         energy = fma(f3, f3, fma(f2, f2, fma(f1, f1, fma(f0, f0, energy))))
         store(filtered.energies, at, energy)
         for axis, direction in enumerate((f0, f1, f2, f3)):
