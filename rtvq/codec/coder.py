@@ -1,22 +1,32 @@
 """What `Encoder` and `Decoder` have in common: a format, and a state that only they own."""
 
 import threading
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from rtvq.codec import snapshot
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
+from rtvq.native.builtin import as_builtin
+from rtvq.native.compile import CFunction
 from rtvq.native.memory import Record, address_of, duplicate
 
 
 class Coder:
     """Kernels know the state by its address, so no two objects may ever share that."""
 
+    _shortcut: ClassVar[CFunction]
+    """Does the commonest call as a built-in function, and returns None for any other."""
+
     def __init__(self, fmt: Format) -> None:
         if not isinstance(fmt, Format):
             raise RtvqError(f"the format must be an rtvq.Format, not {type(fmt).__name__}")
-        self._format, self._lock = fmt, threading.Lock()
+        self._format = fmt
+        self._make_lock()
         self._start()
+
+    def _make_lock(self) -> None:
+        self._lock = threading.Lock()
+        self._quickly, self._context = as_builtin(self._shortcut, self._lock)
 
     def _start(self) -> None:
         """Go to the start of a stream."""
@@ -28,6 +38,7 @@ class Coder:
 
     def _own(self, state: Record) -> None:
         self._state, self._address = state, address_of(state)
+        self._context.state = self._address
 
     @property
     def format(self) -> Format:
@@ -71,7 +82,7 @@ class Coder:
         twin = object.__new__(type(self))
         with self._lock:
             vars(twin).update(vars(self))  # all else is replaced when it changes, never altered
-            twin._lock = threading.Lock()
+            twin._make_lock()
             twin._own(duplicate(self._state))
         return twin
 

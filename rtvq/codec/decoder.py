@@ -11,17 +11,17 @@ from numpy.typing import DTypeLike, NDArray
 from rtvq.codec import snapshot
 from rtvq.codec.coder import Coder
 from rtvq.codec.core.layout import FRAME
-from rtvq.codec.decode.loop import decode_frames
+from rtvq.codec.decode.loop import DECODER, decode_frames
 from rtvq.codec.format import Format
 from rtvq.codec.samples import Bytes, as_bytes, as_type, check_output_type
 from rtvq.codec.state import new_decoder
 from rtvq.errors import RtvqError
-from rtvq.native.compile import direct, typed_entry
-from rtvq.native.memory import Array
+from rtvq.native import builtin
+from rtvq.native.compile import c_function, direct, typed_entry
+from rtvq.native.memory import Array, record_at
 
 Payload: TypeAlias = Bytes | NDArray[np.uint8]
 Output: TypeAlias = NDArray[Any] | None
-_FLOAT32 = np.dtype(float32)
 
 
 @typed_entry(types.intp, types.intp, typeof(b""), types.float32[:, ::1])
@@ -29,11 +29,28 @@ def _decode(address: int, frames: int, payload: Array, pcm: Array) -> None:
     decode_frames(address, frames, payload, pcm)
 
 
+@c_function(result=types.intp)
+def _decode_bytes(owner: int, payload: int) -> int:
+    """`Decoder.decode`, from plain `bytes` to new float32."""
+    context = builtin.context_of(owner)
+    if not builtin.invoke(context, context.acquire):
+        return 0
+    decoder = record_at(context.state, DECODER)
+    data, length = builtin.as_bytes(context, payload)
+    if not data or length % decoder.frame_bytes:
+        return builtin.decline(context)
+    frames = length // decoder.frame_bytes
+    pcm, samples = builtin.new_matrix(context, frames * FRAME, decoder.channels)
+    return builtin.fill(context, pcm, decoder.function, frames, data, samples)
+
+
 class Decoder(Coder):
     """Decodes one stream, from its start or from any later frame.
 
     Calls release the GIL. Calls from several threads take turns.
     """
+
+    _shortcut = _decode_bytes
 
     def __init__(self, fmt: Format) -> None:
         super().__init__(fmt)
@@ -54,6 +71,9 @@ class Decoder(Coder):
         and of just that size, which is filled and returned.
         """
         data = payload if type(payload) is bytes else as_bytes(payload, "a payload")
+        pcm: Output = self._quickly(data) if dtype is None and out is None else None
+        if pcm is not None:
+            return pcm
         with self._lock:
             fmt = self._format
             frames, extra = divmod(len(data), fmt.frame_bytes)
@@ -62,11 +82,7 @@ class Decoder(Coder):
                     f"a payload must be whole frames of {fmt.frame_bytes} bytes, "
                     f"not {len(data)} bytes"
                 )
-            if dtype is not None or out is not None:
-                return self._as_asked(frames, data, dtype, out)
-            pcm = empty((frames * FRAME, fmt.channels), _FLOAT32)
-            self._run(self._address, frames, data, pcm)
-        return pcm
+            return self._as_asked(frames, data, dtype, out)
 
     def conceal(
         self, frames: int = 1, *, dtype: DTypeLike | None = None, out: Output = None

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numpy import empty, ndarray, uint8
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from rtvq.codec import snapshot
@@ -12,21 +11,35 @@ from rtvq.codec.coder import Coder
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.core.pcm import cleaned
 from rtvq.codec.encode.effort import Effort
-from rtvq.codec.encode.loop import encode_frames
+from rtvq.codec.encode.loop import ENCODER, encode_frames
 from rtvq.codec.format import Format
 from rtvq.codec.samples import Bytes, as_floats, check_samples, unpack
 from rtvq.codec.state import new_encoder, set_work
 from rtvq.errors import RtvqError
-from rtvq.native.compile import direct, reads, typed_entry
-from rtvq.native.memory import Array
+from rtvq.native import builtin
+from rtvq.native.compile import c_function, direct, reads, typed_entry
+from rtvq.native.memory import Array, record_at
 
 _BLOCK = 1 << 16  # samples converted at a time, so that the copy stays small and in cache
-_FLOAT32, _BYTE = np.dtype(np.float32), np.dtype(uint8)
 
 
 @typed_entry(types.intp, types.intp, reads(types.float32), types.uint8[::1])
 def _encode(address: int, frames: int, pcm: Array, payload: Array) -> None:
     encode_frames(address, frames, pcm, payload)
+
+
+@c_function(result=types.intp)
+def _encode_whole_frames(owner: int, pcm: int) -> int:
+    """`Encoder.encode`, for float32 that needs neither converting nor keeping."""
+    context = builtin.context_of(owner)
+    if not builtin.invoke(context, context.acquire):
+        return 0
+    encoder = record_at(context.state, ENCODER)
+    samples, count, channels = builtin.as_matrix(context, pcm)
+    if channels != encoder.channels or count % FRAME or encoder.is_holding:
+        return builtin.decline(context)
+    payload, data = builtin.new_bytes(context, count // FRAME * encoder.frame_bytes)
+    return builtin.fill(context, payload, encoder.function, count // FRAME, samples, data)
 
 
 class Encoder(Coder):
@@ -35,10 +48,12 @@ class Encoder(Coder):
     Calls release the GIL. Calls from several threads take turns.
     """
 
+    _shortcut = _encode_whole_frames
+
     def __init__(self, fmt: Format, effort: Effort = "default") -> None:
         self._effort = effort
         super().__init__(fmt)
-        self._run, self._row = direct(_encode), (fmt.channels,)
+        self._run = direct(_encode)
 
     def _start(self) -> None:
         self._own(new_encoder(self._format, self._effort))
@@ -72,14 +87,9 @@ class Encoder(Coder):
         """
         if sample_format is not None:
             pcm = unpack(pcm, sample_format, self._format.channels)
-        elif (
-            type(pcm) is ndarray
-            and pcm.dtype is _FLOAT32
-            and pcm.shape[1:] == self._row
-            and pcm.flags.carray
-        ):
-            with self._lock:  # it needs no conversion, so a short call skips the general checks
-                return self._encode(pcm.ravel())
+        payload: bytes | None = self._quickly(pcm)
+        if payload is not None:
+            return payload
         samples = check_samples(pcm, self._format.channels)
         with self._lock:
             if len(samples) <= _BLOCK:
@@ -101,8 +111,10 @@ class Encoder(Coder):
             floats = np.concatenate([self._waiting, floats])
         fmt = self._format
         frames, extra = divmod(len(floats), FRAME * fmt.channels)
-        payload = empty(frames * fmt.frame_bytes, _BYTE)
+        payload = np.empty(frames * fmt.frame_bytes, np.uint8)
         self._run(self._address, frames, floats, payload)
+        if bool(extra) == (self._waiting is None):
+            self._state.is_holding = bool(extra)
         self._waiting = floats[-extra:].copy() if extra else None
         return payload.tobytes()
 

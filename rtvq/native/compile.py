@@ -91,9 +91,12 @@ def reads(kind: Any, axes: int = 1) -> Any:
 
 
 class CFunction:
-    """It gives an `int`. Kernels reach it through `call_at`, so it is compiled apart from them."""
+    """Kernels reach it through `call_at`, so it is compiled apart from them."""
 
-    def __init__(self, function: Callable[..., int], argument_types: tuple[Any, ...]) -> None:
+    def __init__(
+        self, function: Callable[..., int], argument_types: tuple[Any, ...], result: Any
+    ) -> None:
+        self._result = result
         self.unit = Unit(function, argument_types, lambda: self.address)
         self._compiled: Any = None
         _register(self.unit)
@@ -108,7 +111,7 @@ class CFunction:
     def _compile(self) -> None:
         with _LOADING:
             if self._compiled is None:
-                signature = self.unit.argument_types, types.intc
+                signature = self.unit.argument_types, self._result
                 compiled = CFunc(self.unit.function, signature, {}, REAL_TIME, Pipeline)
                 compiled._cache = Cache(self.unit.function)
                 compiled.compile()
@@ -124,10 +127,12 @@ class CFunction:
         return ctypes.CFUNCTYPE(ctypes.c_int, *words)(self.address)
 
 
-def c_function(*argument_types: Any) -> Callable[[Callable[..., int]], CFunction]:
+def c_function(
+    *argument_types: Any, result: Any = types.intc
+) -> Callable[[Callable[..., int]], CFunction]:
     """Make a `CFunction`. With no types, all of its arguments are addresses or `intp`."""
     return lambda function: CFunction(
-        function, argument_types or (types.intp,) * function.__code__.co_argcount
+        function, argument_types or (types.intp,) * function.__code__.co_argcount, result
     )
 
 

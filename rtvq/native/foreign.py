@@ -40,9 +40,19 @@ def copy_bytes(code: Emitter) -> None:
     code.builder.call(memcpy, [target, source, size, ir.IntType(1)(0)])
 
 
+def _call(code: Emitter) -> Any:
+    address, *arguments = code.values
+    kind = ir.FunctionType(code.llvm(code.result), [argument.type for argument in arguments])
+    return code.builder.call(code.builder.inttoptr(address, kind.as_pointer()), arguments)
+
+
 @primitive(lambda *_: types.intc)
 def call_at(code: Emitter) -> Any:
     """`call_at(address, *arguments)`: call a C function that takes these types and gives `int`."""
-    address, *arguments = code.values
-    kind = ir.FunctionType(code.llvm(types.intc), [argument.type for argument in arguments])
-    return code.builder.call(code.builder.inttoptr(address, kind.as_pointer()), arguments)
+    return _call(code)
+
+
+@primitive(lambda *_: types.intp)
+def word_from(code: Emitter) -> Any:
+    """`word_from(address, *arguments)`: `call_at`, for one that gives a pointer or a size."""
+    return _call(code)

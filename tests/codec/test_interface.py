@@ -1,7 +1,10 @@
 """Format, Encoder and Decoder as a program sees them."""
 
 import copy
+import signal
+import sys
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -157,6 +160,50 @@ def test_threads_that_share_an_encoder_take_turns(music):
     serial = rtvq.Encoder(STEREO)
     assert sum(sizes) == len(serial.encode(np.tile(block, (160, 1))))
     assert encoder.encode(block) == serial.encode(block)
+
+
+def test_whole_frames_of_any_layout_give_the_same_bytes_and_wait_their_turn(music):
+    """Plain float32 takes a shorter way than float64."""
+    pcm = music(320)
+    unaligned = np.frombuffer(b"\0" + pcm.tobytes(), np.float32, offset=1).reshape(-1, 2)
+    forms = [pcm, pcm.astype(">f4"), np.asfortranarray(pcm), np.repeat(pcm, 2, axis=0)[::2]]
+    expected = encoded(pcm.astype(np.float64))
+    assert {encoded(form) for form in (*forms, unaligned)} == {expected}
+    assert encoded(pcm[:, 0].copy(), rtvq.Format()) == encoded(pcm[:, 0].tolist(), rtvq.Format())
+    encoder = rtvq.Encoder(STEREO)
+    start = encoder.encode(pcm[:5])
+    for end in (copy.copy(encoder), encoder):
+        assert start + b"".join(map(end.encode, np.split(pcm[5:], [64, 91]))) == expected
+    for wrong in (pcm.ravel(), pcm[:, :1].copy(), pcm[:, :, None], np.array(0, np.float32)):
+        with pytest.raises(rtvq.RtvqError, match="shape"):
+            encoder.encode(wrong)
+
+
+def test_short_calls_keep_nothing(music):
+    pcm, encoder, decoder = music(32), rtvq.Encoder(STEREO), rtvq.Decoder(STEREO)
+    shared = pcm, pcm.dtype, None, True
+
+    def work():
+        for _ in range(5_000):
+            decoder.decode(encoder.encode(pcm))
+            encoder.encode(pcm.astype(np.float64))
+        return [sys.getrefcount(thing) for thing in shared], tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    (counts, size), (later_counts, later_size) = work(), work()
+    tracemalloc.stop()
+    assert later_counts == pytest.approx(counts, abs=500)
+    assert later_size < size + 20_000
+
+
+def test_ctrl_c_ends_a_wait_for_another_threads_call(music):
+    encoder, main = rtvq.Encoder(STEREO), threading.main_thread().ident
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with encoder._lock, pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, signal.pthread_kill, (main, signal.SIGINT)).start()
+        encoder.encode(music(32))
+    signal.signal(signal.SIGINT, before)
+    assert encoder.encode(music(32)) == encoded(music(32))
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])

@@ -28,7 +28,7 @@ class Work(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 3, 24, 0, False, 64),
+    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 3, 20, 0, False, 64),
     "default": Work((3, 2, 2, 1), (3, 4, 3, 2), (3, 2, 1), True, 0.3, 4, 4, 21, True, 0),
     "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 3, 4), False, 1, 8, 4, 24, True, 0),
 }

@@ -31,6 +31,7 @@ ENCODER = record(
     frame_bytes=np.int64,
     cleaned=np.int64,  # samples that were not finite, or were past +12 dB
     earlier_bytes=np.int64,  # `frame_bytes` before the settings last changed; 0 at the start
+    is_holding=np.bool_,  # its `Encoder` has samples that must go first
     is_ready=np.bool_,  # whoever changes the settings clears this
     sources=(SOURCE, (MAX_CHANNELS,)),  # only those in use are allocated
 )
