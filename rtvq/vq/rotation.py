@@ -15,11 +15,17 @@ from rtvq.native.vector import LANES, Vector, load, store
 
 
 @inline
+def turn(first: Vector, other: Vector, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
+    """Rotate in one plane: component 0, and the plane's other one."""
+    return cos * first - sin * other, sin * first + cos * other
+
+
+@inline
 def _turn(block: Array, row: int, first: Vector, axis: int, cos: Vector, sin: Vector) -> Vector:
-    """Rotate in one plane. Component 0 is in every plane, so it stays in a register."""
-    other = load(block, (row, axis, 0), LANES)
-    store(block, (row, axis, 0), sin * first + cos * other)
-    return cos * first - sin * other
+    """Component 0 is in every plane, so it stays in a register."""
+    first, other = turn(first, load(block, (row, axis, 0), LANES), cos, sin)
+    store(block, (row, axis, 0), other)
+    return first
 
 
 @inline

@@ -1,0 +1,111 @@
+"""The tables and the working memory of the beam search, laid out for its kernels."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rtvq.errors import RtvqError
+from rtvq.native.memory import Array, allocate, record
+from rtvq.native.vector import LANES
+from rtvq.vq.stages import Stage
+
+WIDTH = 2 * LANES
+"""Vectors searched at once. With `TILE`, that makes the eight sums that keep two FMA units busy."""
+
+TILE = 4
+"""Codewords costed at once."""
+
+NORM = 32_000
+"""The length that a vector is given when it is rounded to int16. Dot products then fit in int32."""
+
+MAX_CANDIDATES = 1 << 20
+"""Survivors times entries in one stage. Each candidate takes 80 bytes."""
+
+ROUNDED_FROM = 32
+"""Dimensions. With so many, a stage gains a few dB, so 16 bits are ample to rank its entries."""
+
+
+class Tables(NamedTuple):
+    """All stages' entries end to end, with each stage padded to whole tiles."""
+
+    centre: Array  # (M,), taken off the input and the first codebook, which keeps costs accurate
+    starts: Array  # (S,), each stage's first entry
+    sizes: Array  # (S,)
+    entries: Array  # (entries, M, 4): component, scale, cosine and sine in plane (0, m)
+    tiles: Array  # (entries / TILE, M * TILE): -2 c
+    energies: Array  # (entries,): |c|^2, infinite in the padding
+    pairs: Array  # (entries / TILE, M / 2 * TILE): c at the length NORM, two int16 in an int32
+    units: Array  # (entries,): from those to -2 c
+    rotated: bool
+    rounded: bool  # whether `pairs` are used in place of `tiles`
+
+
+class Beam(NamedTuple):
+    """Working memory for K survivors. The busiest arrays are flat, for constant strides."""
+
+    residuals: Array  # (2, K, M, WIDTH), for even and odd stages
+    gains: Array  # (2, K, WIDTH)
+    parents: Array  # (S, K, WIDTH): the survivor that each one extends
+    choices: Array  # (S, K, WIDTH): the entry that it extends it by
+    costs: Array  # (K * tiles * TILE * WIDTH,)
+    tile_costs: Array  # (K * tiles * WIDTH,): the least of each tile
+    scaled: Array  # (M * WIDTH,): gain * residual
+    pairs: Array  # (M / 2 * WIDTH,): the residual, rounded as in `Tables`
+    turns: Array  # (S, M - 1, 2, LANES)
+    weights: Array  # (M, WIDTH)
+    errors: Array  # (TILE, M, LANES): vectors on their way through a rotation
+
+
+def tables_of(stages: Sequence[Stage]) -> Tables:
+    sizes = np.array([len(stage.codebook) for stage in stages])
+    padded = sizes + -sizes % TILE
+    starts = np.cumsum(padded) - padded
+    centre = np.median(stages[0].codebook, axis=0)  # a few huge entries would drag a mean away
+    entries = np.zeros((padded.sum(), len(centre), 4), np.float32)
+    energies = np.full(len(entries), np.inf, np.float32)
+    for stage, start, size in zip(stages, starts, sizes, strict=True):
+        own = slice(start, start + size)
+        codebook = stage.codebook - centre if start == 0 else stage.codebook
+        entries[own, :, 0], entries[own, :, 1] = codebook, stage.scales[:, None]
+        entries[own, 1:, 2:] = stage.turns
+        energies[own] = np.square(codebook).sum(axis=1)
+    codewords, units = entries[..., 0], np.linalg.norm(entries[..., 0], axis=1) / NORM
+    whole = np.rint(codewords / np.maximum(units, 2.0**-120)[:, None]).astype(np.int16)
+    pairs = np.pad(whole, ((0, 0), (0, len(centre) & 1))).view(np.int32)
+    rotated = any(stage.rotates for stage in stages[:-1])
+    rounded = len(centre) >= ROUNDED_FROM and len(stages) > 1
+    by_tile = _by_tile(-2 * codewords), energies, _by_tile(pairs), -2 * units
+    return Tables(centre, starts, sizes, entries, *by_tile, rotated, rounded)
+
+
+def _by_tile(rows: Array) -> Array:
+    tiles = rows.reshape(-1, TILE, rows.shape[1]).swapaxes(1, 2)
+    return np.ascontiguousarray(tiles).reshape(len(tiles), -1)
+
+
+def new_beam(sizes: Sequence[int], dimension: int, survivors: int) -> Beam:
+    """For stages of these sizes."""
+    stages = len(sizes)
+    tiles = max(
+        min(survivors, math.prod(sizes[:stage])) * math.ceil(size / TILE)
+        for stage, size in enumerate(sizes)
+    )
+    if tiles * TILE > MAX_CANDIDATES:
+        raise RtvqError(f"{survivors} survivors make over {MAX_CANDIDATES} candidates a stage")
+    layout = record(
+        residuals=(np.float32, (2, survivors, dimension, WIDTH)),
+        gains=(np.float32, (2, survivors, WIDTH)),
+        parents=(np.int32, (stages, survivors, WIDTH)),
+        choices=(np.int32, (stages, survivors, WIDTH)),
+        costs=(np.float32, (tiles * TILE * WIDTH,)),
+        tile_costs=(np.float32, (tiles * WIDTH,)),
+        scaled=(np.float32, (dimension * WIDTH,)),
+        pairs=(np.int32, (dimension * WIDTH,)),
+        turns=(np.float32, (stages, dimension - 1, 2, LANES)),
+        weights=(np.float32, (dimension, WIDTH)),
+        errors=(np.float32, (TILE, dimension, LANES)),
+    )
+    memory = allocate(layout)
+    return Beam(*(memory[name] for name in Beam._fields))
