@@ -68,12 +68,8 @@ def fit_turns(
     """New turns for a stage whose `outputs` are `s R v`, given the `pull`, `W e`."""
     angles = np.arctan2(turns[..., 1], turns[..., 0], dtype=np.float64)
     pull, row = pull.copy(), metric.upper_row(0)
-    a, pull_u, uu, across = (
-        outputs[0],
-        pull[0],
-        row[0],
-        row[1:],
-    )  # `across` is W from u to axes >= k
+    a, pull_u, uu = outputs[0], pull[0], row[0]
+    across = row[1:]  # W, from u to the axes from k on
     for k in range(1, len(outputs)):
         b, pull_k, row = outputs[k], pull[k], metric.upper_row(k)
         uk, kk = across[0] if len(across) else np.zeros_like(uu), row[0]

@@ -8,7 +8,7 @@ import pytest
 import rtvq
 
 
-class Link:
+class Sent:
     """`pcm` encoded at so many kbit/s for each channel, reckoned at 48 kHz."""
 
     def __init__(self, pcm, kbps=144, effort="default", sample_rate=48_000):
@@ -32,8 +32,8 @@ class Link:
 
 
 @pytest.fixture(scope="session")
-def link():
-    return Link
+def send():
+    return Sent
 
 
 @pytest.fixture(scope="session")

@@ -29,9 +29,9 @@ def worst_click(pcm, hertz):
 @pytest.mark.parametrize("kbps", [48, 144, 288])
 @pytest.mark.parametrize("channels", [1, 2])
 @pytest.mark.parametrize("hertz", [40, 220, 550, 1_700, 5_000])
-def test_sines_never_click_or_overshoot(link, kbps, channels, hertz):
+def test_sines_never_click_or_overshoot(send, kbps, channels, hertz):
     for level in (1.0, 0.1, 0.003):
-        sent = link(sine(hertz, level, channels), kbps)
+        sent = send(sine(hertz, level, channels), kbps)
         outputs = [sent.decode(lost)[4_800:] for lost in LOSSES.values()]
         outputs += [sent.decode(start=start) for start in (611, 612, 1_000)]
         for out in outputs:
@@ -42,8 +42,8 @@ def test_sines_never_click_or_overshoot(link, kbps, channels, hertz):
 
 
 @pytest.mark.parametrize("hertz", [220, 550, 1_700, 5_000])
-def test_a_lost_packet_continues_the_waveform(link, snr, hertz):
-    sent = link(sine(hertz, 0.5, 1))
+def test_a_lost_packet_continues_the_waveform(send, snr, hertz):
+    sent = send(sine(hertz, 0.5, 1))
     out = sent.decode(PACKET % 100 == 99)
     gaps = [slice(64 * packet, 64 * packet + 64) for packet in range(99, PACKET[-1], 100)]
     results = [snr(sent.pcm[gap], out[gap]) for gap in gaps]
@@ -51,40 +51,40 @@ def test_a_lost_packet_continues_the_waveform(link, snr, hertz):
     assert min(results) > 3
 
 
-def test_a_lost_20_ms_carries_on(link, snr):
+def test_a_lost_20_ms_carries_on(send, snr):
     """A note keeps its waveform. A close chord keeps its level, and most of its waveform."""
     note = sum(sine(220 * partial, 0.3 / partial, 2) for partial in range(1, 6))
     chord = sum(sine(hertz, 0.2, 2) for hertz in (196, 247, 294, 1_175))
     chord_results = []
     for gap in (20, 30, 40, 50, 60):
         lost, third_quarter = gap == PACKET // 15, slice(960 * gap + 480, 960 * gap + 720)
-        assert snr(note[third_quarter], link(note).decode(lost)[third_quarter]) > 15
-        guess = link(chord).decode(lost)[third_quarter]
+        assert snr(note[third_quarter], send(note).decode(lost)[third_quarter]) > 15
+        guess = send(chord).decode(lost)[third_quarter]
         assert 1 / THREE_DB < guess.std() / chord[third_quarter].std() < THREE_DB
         chord_results.append(snr(chord[third_quarter], guess))
     assert np.median(chord_results) > 10
 
 
-def test_a_long_gap_fades_to_silence_and_heals(link, snr):
-    sent = link(sine(440, 0.5, 2))
+def test_a_long_gap_fades_to_silence_and_heals(send, snr):
+    sent = send(sine(440, 0.5, 2))
     out = sent.decode(LOSSES["a second"])
     assert not out[201 * 64 + 48 * 32 : 951 * 64].any()
     assert snr(sent.decode()[-2_000:], out[-2_000:]) > 30
 
 
 @pytest.mark.parametrize("kbps", [48, 144, 288])
-def test_a_late_join_agrees_after_250_ms(link, band, snr, kbps):
+def test_a_late_join_agrees_after_250_ms(send, band, snr, kbps):
     tone = 0.3 * np.sin(0.05 * np.arange(len(band)))
     for pcm in (np.stack([band, 0.5 * band + 0.2 * band[::-1]], axis=1), tone):
-        sent = link(pcm, kbps)
+        sent = send(pcm, kbps)
         whole = sent.decode()
         for start in (333, 1_000, 1_717):
             window = slice(12_000, 14_400)
             assert snr(whole[32 * start :][window], sent.decode(start=start)[window]) > 40
 
 
-def test_a_pairs_second_channel_waits_for_the_first(link):
-    sent = link(sine(5_000, 0.5, 2), 288)
+def test_a_pairs_second_channel_waits_for_the_first(send):
+    sent = send(sine(5_000, 0.5, 2), 288)
     anchors = np.flatnonzero(sent.frames[:, 0] & 7 == 0)
     for start in range(600, 660):
         wait = anchors[anchors >= start][0] - start
@@ -93,15 +93,15 @@ def test_a_pairs_second_channel_waits_for_the_first(link):
         assert out[-32:].any(axis=0).all()
 
 
-def test_anchors_come_at_least_every_29_frames(link, band):
-    anchors = np.flatnonzero(link(band).frames[:, 0] & 7 == 0)
+def test_anchors_come_at_least_every_29_frames(send, band):
+    anchors = np.flatnonzero(send(band).frames[:, 0] & 7 == 0)
     assert anchors[0] == 0
     assert np.diff(anchors).max() == 29
 
 
 @pytest.mark.parametrize("channels", [1, 2, 5])
-def test_zero_bytes_are_silence(link, music, channels):
-    sent = link(music(3_200, channels))
+def test_zero_bytes_are_silence(send, music, channels):
+    sent = send(music(3_200, channels))
     decoder = rtvq.Decoder(sent.format)
     assert decoder.decode(sent.frames).any()
     assert not decoder.decode(bytes(10 * sent.format.frame_bytes)).any()
@@ -110,8 +110,8 @@ def test_zero_bytes_are_silence(link, music, channels):
 @pytest.mark.parametrize("kbps", [48, 144, 288])
 @pytest.mark.parametrize("channels", [1, 2])
 @pytest.mark.parametrize("fill", ["ones", "random"])
-def test_garbage_is_bounded_and_heals(link, music, snr, kbps, channels, fill):
-    sent = link(music(48_000, channels), kbps)
+def test_garbage_is_bounded_and_heals(send, music, snr, kbps, channels, fill):
+    sent = send(music(48_000, channels), kbps)
     garbage = np.random.default_rng(0).integers(0, 256, sent.frames.shape, np.uint8)
     decoder = rtvq.Decoder(sent.format)
     out = decoder.decode(garbage | 255 if fill == "ones" else garbage)

@@ -69,18 +69,18 @@ def losses(draw):
     st.sampled_from([48, 96, 144, 288]),
     st.sampled_from([0, 0, 37, 200]),
 )
-def test_no_loss_or_join_passes_the_bound(link, columns, bleed, lost, kbps, start):
+def test_no_loss_or_join_passes_the_bound(send, columns, bleed, lost, kbps, start):
     pcm = np.stack(columns, axis=1)
     pcm[:, 1:] = (pcm[:, 1:] + bleed * pcm[:, :1]) / 2
-    sent = link(pcm, kbps)
+    sent = send(pcm, kbps)
     assert_bounded(pcm, sent.decode(lost, start), start)
 
 
 @pytest.mark.parametrize("kbps", [48, 96, 288])
-def test_music_keeps_to_the_bound(link, band, kbps):
+def test_music_keeps_to_the_bound(send, band, kbps):
     level = np.where(np.arange(len(band)) % 24_000 < 12_000, 1, 0.01)
     pcm = np.stack([band, 0.6 * band + 0.1 * band[::-1]], axis=1) * level[:, None]
-    sent, random = link(pcm, kbps), np.random.default_rng(kbps)
+    sent, random = send(pcm, kbps), np.random.default_rng(kbps)
     for share in (0, 0.01, 0.1, 0.3):
         assert_bounded(pcm, sent.decode(np.repeat(random.random(1_500) < share, 2)))
 
@@ -88,9 +88,9 @@ def test_music_keeps_to_the_bound(link, band, kbps):
 @pytest.mark.parametrize("stereo", [False, True])
 @pytest.mark.parametrize("kind", ["noise", "claps", 220])
 @pytest.mark.parametrize("stop", range(120, 148, 3))
-def test_a_sound_that_stopped_in_a_long_gap_does_not_come_back(link, kind, stop, stereo):
+def test_a_sound_that_stopped_in_a_long_gap_does_not_come_back(send, kind, stop, stereo):
     pcm = stopping(sound(kind, np.random.default_rng(stop)), stop)[:, None]
-    sent = link(np.hstack([pcm, 0.5 * pcm]) if stereo else pcm)
+    sent = send(np.hstack([pcm, 0.5 * pcm]) if stereo else pcm)
     quiet = np.abs(sent.pcm[32 * stop :]).max(axis=0)
     for gap in (17, 24, 31, 40, 46, 48, 70):
         peaks = frame_peaks(sent.decode((np.arange(FRAMES) - stop) // gap == 0))
@@ -99,8 +99,8 @@ def test_a_sound_that_stopped_in_a_long_gap_does_not_come_back(link, kind, stop,
 
 
 @pytest.mark.parametrize("phase", range(7))
-def test_losing_every_anchor_does_not_keep_a_tone_that_has_stopped(link, phase):
-    sent = link(stopping(sound(220, np.random.default_rng(0)), 112))
+def test_losing_every_anchor_does_not_keep_a_tone_that_has_stopped(send, phase):
+    sent = send(stopping(sound(220, np.random.default_rng(0)), 112))
     assert_bounded(sent.pcm, sent.decode(np.arange(FRAMES) // 4 % 7 == phase))
 
 
@@ -115,11 +115,11 @@ def assert_undented(sent):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("hertz", [1_700, 3_000, 5_000])
-def test_one_lost_anchor_does_not_dent_a_steady_sound(link, hertz, seed):
-    assert_undented(link(sound(hertz, np.random.default_rng(seed))))
+def test_one_lost_anchor_does_not_dent_a_steady_sound(send, hertz, seed):
+    assert_undented(send(sound(hertz, np.random.default_rng(seed))))
 
 
-def test_nor_does_it_when_anchors_are_as_far_apart_as_they_can_be(link):
+def test_one_lost_anchor_makes_no_dent_when_anchors_are_furthest_apart(send):
     random = np.random.default_rng(0)
-    anchors = assert_undented(link(sound(3_000, random) + sound("noise", random) / 100))
+    anchors = assert_undented(send(sound(3_000, random) + sound("noise", random) / 100))
     assert np.diff(anchors).max() == 29

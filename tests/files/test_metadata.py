@@ -81,10 +81,8 @@ def test_tags_after_the_samples_are_found(cli):
         file.title = "late"
     assert Path("a.wav").read_bytes().index(b"late") > 1_998
     assert cli("encode", "a.wav").status == 0
-    assert (rtvq.read_metadata("a.rtvq").tags["title"], len(rtvq.read("a.rtvq")[0])) == (
-        "late",
-        999,
-    )
+    assert rtvq.read_metadata("a.rtvq").tags["title"] == "late"
+    assert len(rtvq.read("a.rtvq")[0]) == 999
 
 
 def test_tags_never_act_on_a_terminal(cli):
@@ -109,7 +107,7 @@ def test_a_format_with_no_place_for_tags_says_so(cli):
 
 
 @pytest.mark.parametrize("target", ["w64", "au", "wav"])
-def test_stream_says_so_too(cli, target):
+def test_stream_says_when_a_format_has_no_place_for_tags(cli, target):
     save("a.flac", TAGS)
     status, _, err = cli("stream", "a.flac", f"b.{target}")
     assert (status, "no place for tags" in err) == (0, target != "wav")

@@ -20,10 +20,8 @@ def echo():
     def echo(frame, state):
         for n in range(len(frame)):
             for channel in range(2):
-                old, state.line[state.at, channel] = (
-                    state.line[state.at, channel],
-                    frame[n, channel],
-                )
+                old = state.line[state.at, channel]
+                state.line[state.at, channel] = frame[n, channel]
                 frame[n, channel] += state.level * old
             state.at = (state.at + 1) % 100
 

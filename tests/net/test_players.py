@@ -145,11 +145,8 @@ def test_a_stranger_changes_nothing_and_learns_nothing():
     replies = [data for _, target, data in world.log() if target == stranger.state.number]
     assert greetings >= 2 and replies
     assert {(data[:4], data[5], len(data)) for data in replies} == {(b"rtvq", Step.WELCOME, 78)}
-    assert (list(host.players), len(host.member._guests), len(host.member._used)) == (
-        ["guest"],
-        1,
-        1,
-    )
+    assert list(host.players) == ["guest"]
+    assert len(host.member._guests) == len(host.member._used) == 1
     assert (figures(host).lost, guest.member.is_connected) == (0, True)
     np.testing.assert_allclose(host.heard, rehearse(attack=0)[1].heard, atol=1e-4)
 

@@ -23,14 +23,8 @@ def test_sounddevice_still_has_them():
         inspect.signature(sounddevice._StreamBase).parameters
     )
     arguments = sounddevice._ffi.typeof("PaStreamCallback *").args
-    assert [kind.cname if kind.kind == "primitive" else "*" for kind in arguments] == [
-        "*",
-        "*",
-        "unsigned long",
-        "*",
-        "unsigned long",
-        "*",
-    ]
+    kinds = ", ".join(kind.cname if kind.kind == "primitive" else "*" for kind in arguments)
+    assert kinds == "*, *, unsigned long, *, unsigned long, *"
 
 
 def test_no_other_module_uses_it():

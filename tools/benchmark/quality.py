@@ -28,18 +28,18 @@ class Transmission:
 
     def __init__(self, entry: Entry, clip: Clip, lossy: bool = False) -> None:
         self.entry, self.clip = entry, clip
-        with entry.open(clip.channels) as link:
+        with entry.open(clip.channels) as coder:
             if lossy:
-                link.expect_loss()
-            self.packets: Packets = link.encode(link.pad(clip.pcm))
+                coder.expect_loss()
+            self.packets: Packets = coder.encode(coder.pad(clip.pcm))
 
     def receive(self, lost: Flags | None = None, first_packet: int = 0) -> Pcm:
         """What a new decoder plays, aligned with the clip from `first_packet` on."""
         packets = self.packets[first_packet:]
         samples = len(self.clip.pcm) - first_packet * self.entry.codec.packet_samples
-        with self.entry.open(self.clip.channels) as link:
-            decoded = link.decode(packets, np.zeros(len(packets), bool) if lost is None else lost)
-            return round_to_16_bits(link.align(decoded, samples))
+        with self.entry.open(self.clip.channels) as coder:
+            decoded = coder.decode(packets, np.zeros(len(packets), bool) if lost is None else lost)
+            return round_to_16_bits(coder.align(decoded, samples))
 
     def random_loss(self) -> Flags:
         """Drops that depend only on the clip's name, and so are the same in every run."""

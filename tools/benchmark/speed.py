@@ -24,15 +24,15 @@ def best_times(trials: Mapping[Key, Callable[[], ArrayLike]]) -> dict[Key, NDArr
 
 def time_codec(entry: Entry, pcm: Pcm) -> tuple[float, float]:
     """Processor seconds to encode and to decode, for each channel that the codec works on."""
-    with entry.open(pcm.shape[1]) as link:
-        padded = link.pad(pcm)
-        none_lost = np.zeros(len(padded) // link.packet_samples, bool)
+    with entry.open(pcm.shape[1]) as coder:
+        padded = coder.pad(pcm)
+        none_lost = np.zeros(len(padded) // coder.packet_samples, bool)
         start = time.process_time()
-        packets = link.encode(padded)
+        packets = coder.encode(padded)
         middle = time.process_time()
-        link.decode(packets, none_lost)
+        coder.decode(packets, none_lost)
         end = time.process_time()
-    return (middle - start) / link.coded_channels, (end - middle) / link.coded_channels
+    return (middle - start) / coder.coded_channels, (end - middle) / coder.coded_channels
 
 
 def measure_speed(entries: Sequence[Entry], clips: Sequence[Clip]) -> Iterator[Score]:

@@ -79,6 +79,7 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
     """Fill in `source.problem`, after a restart if that helps. Returns each sample's likely power.
 
     The response is kept for as long as the poles and the noise shaping are, but for its echo.
+    A coarse search keeps it all, for two fits of the poles.
     """
     tables, settings = books_of(encoder).tables, settings_of(encoder, source)
     fields, state, shaper = source.shared.fields, source.shared.predictor, source.shaper

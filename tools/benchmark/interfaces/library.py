@@ -41,8 +41,8 @@ def _split(pcm: Pcm, samples: int) -> list[Pcm]:
 
 
 def _rtvq_round_trip(pcm: Pcm) -> float:
-    link = Rtvq(pcm.shape[1], MAIN_RATE)
-    encoder, decoder = link.encoder, link.decoder
+    coder = Rtvq(pcm.shape[1], MAIN_RATE)
+    encoder, decoder = coder.encoder, coder.decoder
     packets = _split(pcm, PACKET_SAMPLES)
     start = time.process_time()
     for packet in packets:
@@ -75,10 +75,10 @@ def small_packets(work: Workload) -> Iterator[Target]:
 
 def _two_streams(pcm: Pcm, threads: int) -> float:
     """Wall-clock seconds to encode and decode two streams."""
-    links = [Rtvq(2, MAIN_RATE) for _ in range(2)]
+    coders = [Rtvq(2, MAIN_RATE) for _ in range(2)]
     start = time.perf_counter()
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda link: link.decoder.decode(link.encoder.encode(pcm)), links))
+        list(pool.map(lambda coder: coder.decoder.decode(coder.encoder.encode(pcm)), coders))
     return time.perf_counter() - start
 
 
