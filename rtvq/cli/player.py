@@ -72,7 +72,8 @@ class Player:
     def _pieces(self, first: int, stop: int) -> Iterator[tuple[int, bytes]]:
         """(frames, their bytes or none if they are lost), for those from `first` to `stop`."""
         size, due = self._format.frame_bytes, None
-        for position, payload, _ in self._reader.frames(coding.run_up_to(first * FRAME)):
+        begin = coding.run_up_to(first * FRAME, self._format.preset)
+        for position, payload, _ in self._reader.frames(begin):
             if due is None:
                 due, self._fed = position, max(position, first)
             gap = [(at, min(position - at, _PIECE), b"") for at in range(due, position, _PIECE)]

@@ -92,7 +92,8 @@ class Coder:
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             saved = {"format": self._format.to_bytes(), "state": snapshot.take(self._state)}
-            return saved | self._more_to_save()
+            added = {name: value for name, value in vars(self).items() if name[0] != "_"}
+            return saved | {"added": added} | self._more_to_save()
 
     def _more_to_save(self) -> dict[str, Any]:
         return {}

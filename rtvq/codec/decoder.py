@@ -112,6 +112,7 @@ class Decoder(Coder):
         with snapshot.restoring(self):
             Decoder.__init__(self, Format.from_bytes(saved["format"]))
             snapshot.restore(self._state, saved["state"])
+            vars(self).update(saved["added"])
 
 
 def _check_out(out: Any, shape: tuple[int, int], wanted: np.dtype[Any] | None) -> np.dtype[Any]:

@@ -125,7 +125,8 @@ class Encoder(Coder):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         with snapshot.restoring(self):
             Encoder.__init__(self, Format.from_bytes(saved["format"]), saved["effort"])
-            if self.encode(saved["waiting"], "float32"):
+            if Encoder.encode(self, saved["waiting"], "float32"):
                 raise RtvqError("a whole frame of it is still to be encoded")
             snapshot.restore(self._state, saved["state"])
             self._state.cleaned = saved["cleaned"]
+            vars(self).update(saved["added"])

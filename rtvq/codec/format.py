@@ -43,6 +43,8 @@ class Format:
         byte_rate = 8 * sample_rate / layout.FRAME  # the bit/s of one more byte in each frame
         if bitrate is None:
             bitrate = layout.DEFAULT_CHANNEL_BYTES * channels * byte_rate
+        if isinstance(bitrate, str | bytes):
+            raise RtvqError(f"the bit rate must be a number of bit/s, not {bitrate!r}")
         low = layout.MIN_CHANNEL_BYTES * channels * byte_rate
         high = layout.MAX_CHANNEL_BYTES * channels * byte_rate
         if not low <= bitrate < high + byte_rate:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rtvq.codec.core.layout import FRAME
 from rtvq.codec.decoder import Decoder
 from rtvq.codec.encoder import Encoder
+from rtvq.codec.preset import Preset
 from rtvq.codec.samples import as_floats
 from rtvq.errors import RtvqError
 from rtvq.files.depth import Depth
@@ -20,8 +21,8 @@ from rtvq.files.metadata import Metadata
 from rtvq.files.reader import ContainerReader, Frames
 from rtvq.files.writer import ContainerWriter
 
-RUN_UP = 1024 * FRAME
-"""Samples decoded ahead of a chosen start, in which the decoder's state converges."""
+RUN_UP, USUAL_LEAK = 1024 * FRAME, 0.981
+"""Samples decoded ahead of a chosen start, in which a state that leaks so fast converges."""
 
 _RUN = 1 << 16  # samples, of all channels together; they stay in cache
 _CONCEALED_FRAMES = 256  # at a time
@@ -77,7 +78,7 @@ def decode_blocks(
 ) -> Iterator[NDArray[np.float32]]:
     """`duration` seconds from `start` on, or all the rest, with gaps concealed."""
     first, stop = span_of(reader, start, duration)
-    for at, pcm in _decode_from(reader, run_up_to(first), stop):
+    for at, pcm in _decode_from(reader, run_up_to(first, reader.format.preset), stop):
         if len(part := pcm[max(first - at, 0) : max(stop - at, 0)]):
             yield part
         if at + len(pcm) >= stop:
@@ -94,9 +95,11 @@ def span_of(reader: ContainerReader, start: float, duration: float | None) -> tu
     return first, first + _checked_samples("duration", duration, rate)
 
 
-def run_up_to(first: int) -> int:
+def run_up_to(first: int, preset: Preset) -> int:
     """The sample from which to decode, so as to have settled by that one."""
-    return max(first - RUN_UP, 0) // FRAME * FRAME
+    slowest = max(preset["leaks"].max(), preset["long_leak"][0])
+    length = RUN_UP * max(round((1 - USUAL_LEAK) / (1 - float(slowest)), 1), 1)
+    return max(first - int(length), 0) // FRAME * FRAME
 
 
 def check_start(reader: ContainerReader, first: int) -> None:

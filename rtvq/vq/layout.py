@@ -71,12 +71,13 @@ def tables_of(stages: Sequence[Stage]) -> Tables:
         entries[own, :, 0], entries[own, :, 1] = codebook, stage.scales[:, None]
         entries[own, 1:, 2:] = stage.turns
         energies[own] = np.square(codebook).sum(axis=1)
-    codewords, units = entries[..., 0], np.linalg.norm(entries[..., 0], axis=1) / NORM
+    codewords = entries[..., 0]
+    units = np.linalg.norm(codewords.astype(np.float64), axis=1) / NORM  # tiny squares need 64 bits
     whole = np.rint(codewords / np.maximum(units, 2.0**-120)[:, None]).astype(np.int16)
     pairs = np.pad(whole, ((0, 0), (0, len(centre) & 1))).view(np.int32)
     rotated = any(stage.rotates for stage in stages[:-1])
     rounded = len(centre) >= ROUNDED_FROM and len(stages) > 1
-    by_tile = _by_tile(-2 * codewords), energies, _by_tile(pairs), -2 * units
+    by_tile = _by_tile(-2 * codewords), energies, _by_tile(pairs), np.float32(-2 * units)
     return Tables(centre, starts, sizes, entries, *by_tile, rotated, rounded)
 
 

@@ -38,6 +38,7 @@ def test_the_bit_rate_is_rounded_down_to_whole_bytes():
         ((48_000, 2, 95_999), "96 to 576 kbit/s"),
         ((48_000, 1, 300_000), "300 kbit/s"),
         ((48_000, 1, float("nan")), "nan"),
+        ((48_000, 1, "96000"), "must be a number"),
     ],
 )
 def test_a_bad_format_names_the_cause(arguments, cause):

@@ -139,6 +139,20 @@ def test_a_twin_carries_on_exactly(music, twin_of, channels, effort, cut, lost):
     assert results[0] == results[1]
 
 
+class Counting(rtvq.Encoder):
+    def encode(self, pcm):
+        self.calls += 1
+        return super().encode(pcm)
+
+
+def test_a_subclass_keeps_its_public_attributes(music):
+    encoder = Counting(STEREO)
+    encoder.calls = 0
+    encoder.encode(music(40))
+    twin = pickle.loads(pickle.dumps(encoder))
+    assert (twin.encode(music(64)), twin.calls) == (encoder.encode(music(64)), 2)
+
+
 def restored(kind, saved):
     end = kind.__new__(kind)
     end.__setstate__(saved)

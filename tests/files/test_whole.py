@@ -127,3 +127,10 @@ def test_the_error_can_cross_between_processes(coded):
     error = damaged(coded[:-1])
     copy = pickle.loads(pickle.dumps(error))
     assert (str(copy), copy.sample_rate, copy.pcm.shape) == (str(error), 48_000, error.pcm.shape)
+
+
+def test_a_part_has_settled_with_a_preset_that_leaks_slowly(music, snr):
+    slow = rtvq.Preset({**rtvq.Preset.default(), "leaks": np.full(16, 0.995)})
+    rtvq.write(file := io.BytesIO(), music(192_000, 1), 48_000, preset=slow)
+    whole, part = (rtvq.read(io.BytesIO(file.getvalue()), start=at)[0] for at in (0, 3.5))
+    assert snr(whole[168_000:172_800], part[:4_800]) > 80

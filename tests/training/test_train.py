@@ -110,7 +110,7 @@ def test_with_loss_a_preset_is_trained_and_judged_under_it(cli, monkeypatch, qui
         (np.zeros((480_000, 2)), (), "silent"),
         (whistle(1, 48_000, 2), (), "too little audio"),
         (whistle(7, 48_000, 1), ("--bitrate-per-channel", 20), "48 to 288 kbit/s"),
-        (whistle(7, 48_000, 1), ("--loss", 21), "0 to 20"),
+        (whistle(7, 48_000, 1), ("--loss", 6), "0.1 to 5"),
     ],
 )
 def test_unusable_audio_gets_a_clear_error(cli, tmp_path, pcm, extra, cause):

@@ -12,7 +12,8 @@ from rtvq.cli.exits import report_damage, say
 from rtvq.cli.progress import progress
 from rtvq.files.paths import PRESET, STANDARD, open_output
 
-MOST_LOSS, USUAL_LOSS = 20, 1  # percent; the second is reported on when none is trained for
+LOSSES = 0.1, 5  # percent; with less, a trial would meet none
+USUAL_LOSS = 1  # it is reported on when none is trained for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,12 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--loss",
-        type=_loss,
+        type=percentage,
         default=0.0,
         metavar="PERCENT",
-        help=f"train for a link that loses so many of its packets, up to {MOST_LOSS} (default: 0)",
+        help="train for a link that loses {} to {} percent of its packets".format(*LOSSES),
     )
-    parser.add_argument("--seed", type=_seed, default=1, help="(default: 1)")
+    parser.add_argument("--seed", type=seed, default=1, help="(default: 1)")
     options.add_force(parser)
 
 
@@ -77,13 +78,13 @@ def run(args: argparse.Namespace) -> int:
     return max(report_damage(name, found) for name, found in damage.items())
 
 
-def _seed(text: str) -> int:
-    if (seed := int(text)) < 0:
+def seed(text: str) -> int:
+    if (number := int(text)) < 0:
         raise argparse.ArgumentTypeError(f"must be 0 or more, not {text}")
-    return seed
+    return number
 
 
-def _loss(text: str) -> float:
-    if (percent := options.number(text)) > MOST_LOSS:
-        raise argparse.ArgumentTypeError(f"must be 0 to {MOST_LOSS}, not {text}")
-    return percent
+def percentage(text: str) -> float:
+    if (number := float(text)) and not LOSSES[0] <= number <= LOSSES[1]:
+        raise argparse.ArgumentTypeError("must be 0, or {} to {}, not {}".format(*LOSSES, text))
+    return number
