@@ -187,7 +187,8 @@ def _adapt_long_taps(tables: Record, predictor: Record, excitation: Vector) -> N
     """The sign-sign step. With 32 signs in a word, a correlation is a count of bits."""
     signs = predictor.signs
     signs[0] = as_bits(excitation < 0)
-    heard = splat(as_bits(abs(excitation) > 0), GROUP)
+    stored = load(predictor.excitation, predictor.now, FRAME)  # or LLVM 22 fails in WebAssembly
+    heard = splat(as_bits(abs(stored) > 0), GROUP)
     count = count_ones(heard)
     for tap in range(0, TAPS, GROUP):
         word, shift = (ORDER + tap) >> 5, (ORDER + tap) & 31

@@ -64,8 +64,8 @@ def scan(
     """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
     w0, w1 = peek(wanted, first), peek(wanted, first + 1)
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
-    sizes = abs(splat(w0, WIDE)) * (np.float32(BINS_PER_UNIT) / gain)
-    begin = LANES * count_set(sizes > load(candidates.edges, (eighths, 0), WIDE))
+    size = abs(w0) * (np.float32(BINS_PER_UNIT) / gain)
+    begin = LANES * count_set(load(candidates.edges, (eighths, 0), WIDE) < size)
     best, codes = splat(WORST, WIDE), (ramp(WIDE) + begin) << 1
     for at in range(begin, begin + peek(candidates.spans, eighths), WIDE):
         dot = load(filtered.directions, (0, at), WIDE) * w0
