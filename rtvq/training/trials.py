@@ -49,8 +49,10 @@ def nudged(preset: Preset, offsets: NDArray[np.float64]) -> Preset:
             tables |= shifted_prior(table, preset["restarts"], curve / _LAGS)
         elif name == "gains":
             tables[name] = _respaced(table, np.clip(growth[0], *_SPACINGS))
+        elif name in _IN_DECIBELS:
+            tables[name] = np.maximum(table ** (1 / growth), 2**-10)  # the least for an envelope
         else:
-            tables[name] = table ** (1 / growth) if name in _IN_DECIBELS else table * growth
+            tables[name] = table * growth
     return Preset(tables)
 
 

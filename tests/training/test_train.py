@@ -78,6 +78,12 @@ def test_at_the_limits_of_training_a_late_join_still_settles(music, snr, way):
     assert snr(whole[32 * 333 :][24_000:26_400], late[24_000:26_400]) > 40
 
 
+@pytest.mark.parametrize("way", [-1, 1])
+def test_no_run_of_trials_can_leave_the_formats_limits(way):
+    furthest = np.full(trials.OFFSETS, way * trials.RATE * trials.STEPS * trials.TRIALS**0.5)
+    assert trials.nudged(rtvq.Preset.default(), furthest) != rtvq.Preset.default()
+
+
 def test_the_measure_sees_levels_and_losses(monkeypatch):
     rows = np.random.default_rng(0).normal(0, 0.1, (2, 12_000)).astype(np.float32)
     excerpts, shipped = [Excerpt(row, 48_000, 16) for row in rows], rtvq.Preset.default()
