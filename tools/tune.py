@@ -11,7 +11,6 @@ import functools
 import json
 import multiprocessing
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from rtvq.codec.encode.loop import encode
 from rtvq.codec.encode.tuning import TUNING, Tuning
 from rtvq.codec.state import new_encoder
 from rtvq.native.memory import address_of
+from rtvq.training.hearing import decode_with_gaps
 from tools.benchmark.clips import round_to_16_bits
 from tools.benchmark.measures import distance, snr, visqol
 from tools.material import Material
@@ -75,7 +75,7 @@ def nudged(start: dict[str, Any], offsets: NDArray[np.float64]) -> dict[str, Any
 def score(
     numbers: dict[str, Any], pcm: NDArray[np.float32], size: int, effort: Effort, lost: int | None
 ) -> float:
-    """Lower is better. `lost` is the first frame of a two-frame gap."""
+    """Lower is better. From frame `lost` on, two in every 200 are lost."""
     preset = Preset({**Preset.default(), **predictor_tables(numbers)})
     fmt = Format.with_frame_bytes(48_000, pcm.shape[1], size * pcm.shape[1], preset)
     encoder = new_encoder(fmt, effort, Tuning(*(numbers[name] for name in Tuning._fields)))
@@ -85,19 +85,11 @@ def score(
     decoded = Decoder(fmt).decode(frames)
     result = _log_distance(pcm, decoded) - SNR_WEIGHT * snr(pcm, decoded)
     if lost is not None:
-        result += LOSS_WEIGHT * _log_distance(pcm, np.concatenate([*_lossy(fmt, frames, lost)]))
+        lossy = decode_with_gaps(fmt, frames, range(lost, len(frames), 200))
+        result += LOSS_WEIGHT * _log_distance(pcm, lossy)
     elif size == 8:
         result -= VISQOL_WEIGHT * visqol(pcm, round_to_16_bits(decoded))
     return float(result)
-
-
-def _lossy(fmt: Format, frames: NDArray[np.uint8], first: int) -> Iterator[NDArray[np.float32]]:
-    """Two frames in every 200 are lost."""
-    decoder = Decoder(fmt)
-    yield decoder.decode(frames[:first])
-    for lost in range(first, len(frames), 200):
-        yield decoder.conceal(2)
-        yield decoder.decode(frames[lost + 2 : lost + 200])
 
 
 def _log_distance(pcm: NDArray[np.float32], decoded: NDArray[np.float32]) -> float:

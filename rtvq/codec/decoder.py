@@ -1,5 +1,6 @@
 """Frames in, samples out."""
 
+import operator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -87,10 +88,14 @@ class Decoder(Coder):
         self, frames: int = 1, *, dtype: DTypeLike | None = None, out: Output = None
     ) -> NDArray[Any]:
         """Samples in place of lost frames. A gap fades to silence between 32 and 48 frames."""
-        if not isinstance(frames, (int, np.integer)) or frames < 0:
+        try:
+            count = operator.index(frames)
+        except TypeError:
+            count = -1
+        if count < 0:
             raise RtvqError(f"the lost frames must be a whole number, 0 or more, not {frames!r}")
         with self._lock:
-            return self._as_asked(int(frames), b"", dtype, out)
+            return self._as_asked(count, b"", dtype, out)
 
     def _as_asked(
         self, frames: int, data: bytes, dtype: DTypeLike | None, out: Output

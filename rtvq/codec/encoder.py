@@ -113,7 +113,7 @@ class Encoder(Coder):
         frames, extra = divmod(len(floats), FRAME * fmt.channels)
         payload = np.empty(frames * fmt.frame_bytes, np.uint8)
         self._run(self._address, frames, floats, payload)
-        if bool(extra) == (self._waiting is None):
+        if extra or self._waiting is not None:
             self._state.is_holding = bool(extra)
         self._waiting = floats[-extra:].copy() if extra else None
         return payload.tobytes()

@@ -77,6 +77,7 @@ def typed_entry(*argument_types: Any) -> Callable[[Function], Function]:
     return decorate
 
 
+@functools.cache
 def direct(function: Any) -> Callable[..., Any]:
     """A `typed_entry`, compiled now, less Numba's look at the arguments' types, which is slow.
 

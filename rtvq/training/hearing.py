@@ -40,16 +40,24 @@ def _powers(rows: NDArray[np.float32], sample_rate: int) -> NDArray[np.float32]:
     return np.asarray((spectra.real**2 + spectra.imag**2) @ _bands(sample_rate, size))
 
 
-def _decoded(fmt: Format, pcm: NDArray[np.float32], loss: float) -> NDArray[np.float32]:
-    """Losses are evenly spaced, so that two presets meet the same ones."""
-    frames = np.frombuffer(Encoder(fmt).encode(pcm), np.uint8).reshape(-1, fmt.frame_bytes)
-    count = math.ceil(loss * len(frames) / PACKET)
-    first, *others = np.split(frames, (2 * np.arange(count) + 1) * len(frames) // (2 * count or 1))
+def decode_with_gaps(
+    fmt: Format, frames: NDArray[np.uint8], gaps: Sequence[int]
+) -> NDArray[np.float32]:
+    """Decode rows of frames, but conceal a packet from each of the rows in `gaps` on."""
+    first, *others = np.split(frames, gaps)
     decoder = Decoder(fmt)
     pieces = [decoder.decode(first)]
     for run in others:
         pieces += [decoder.conceal(PACKET), decoder.decode(run[PACKET:])]
     return np.concatenate(pieces)
+
+
+def _decoded(fmt: Format, pcm: NDArray[np.float32], loss: float) -> NDArray[np.float32]:
+    """Losses are evenly spaced, so that two presets meet the same ones."""
+    frames = np.frombuffer(Encoder(fmt).encode(pcm), np.uint8).reshape(-1, fmt.frame_bytes)
+    count = math.ceil(loss * len(frames) / PACKET)
+    gaps = [(2 * number + 1) * len(frames) // (2 * count) for number in range(count)]
+    return decode_with_gaps(fmt, frames, gaps)
 
 
 def errors(preset: Preset, excerpts: Sequence[Excerpt], loss: float = 0) -> NDArray[np.float64]:

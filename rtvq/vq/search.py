@@ -1,8 +1,7 @@
 """The search over nested stages, as Python calls it."""
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,11 +11,6 @@ from rtvq.native.memory import Array
 from rtvq.vq.beam import beam_search
 from rtvq.vq.layout import new_beam, tables_of
 from rtvq.vq.stages import Floats, Integers, Stage
-
-
-@functools.cache
-def _compiled() -> Callable[..., bool]:
-    return direct(beam_search)
 
 
 class Search:
@@ -44,7 +38,7 @@ class Search:
         costs = np.empty((len(vectors), results), np.float32)
         vectors = np.ascontiguousarray(vectors, np.float32)
         rows = vectors[:0] if weights is None else np.ascontiguousarray(weights, np.float32)
-        finite = _compiled()(self._tables, beam, vectors, rows, paths, costs)
+        finite = direct(beam_search)(self._tables, beam, vectors, rows, paths, costs)
         self._idle = {survivors: beam}  # only now may another thread take it
         if not finite:
             raise RtvqError("vectors must be finite, and their squares must fit in float32")

@@ -135,6 +135,7 @@ def test_other_mistakes_are_refused_with_the_cause():
         rtvq.Decoder(STEREO).conceal(-1)
     with pytest.raises(rtvq.RtvqError, match=r"not 1\.5"):
         rtvq.Decoder(STEREO).conceal(1.5)
+    assert len(rtvq.Decoder(STEREO).conceal(np.array(2))) == 64
     for payload in ("text", np.zeros(16, np.float32), 16):
         with pytest.raises(rtvq.RtvqError, match="must be bytes"):
             rtvq.Decoder(STEREO).decode(payload)

@@ -72,6 +72,7 @@ def choose_pairing(
     """
     share, coupling = first.shared.fields.pairing, second.shared.fields.pairing
     due = first.due or second.due or first.silent or second.silent
+    # A coarse search looks only as often as it renews its filter.
     if due or (first.shared.predictor.age == 0 and not first.is_stale):
         _track(settings, stereo, first, second)
         coupling, saving = _choose_coupling(tables, stereo, coupling, due)
