@@ -16,19 +16,19 @@ class Work(NamedTuple):
     beam: tuple[int, ...]  # paths kept across a frame's vectors, at each of BEAM_BYTES
     survivors: tuple[int, ...]  # kept from one stage of a vector to the next
     gains: tuple[int, ...]  # gains tried on each frame, at each of GAIN_DEPTHS
-    retries: bool  # one more of them where the first gave poor noise, in a search by stages
+    adapts: bool  # from 8 bits on: one more of them after a poor first, or one fewer after a good
     patience: float  # the share of the best try's cost by which another may fall behind it
     eighths: int  # of a large listed codebook, in each scan
     shaping_period: int  # frames between two looks at the input's spectrum
     bass_bytes: int  # in a channel's frame, up to which it resolves the bass too
     balances: bool  # whether it keeps the treble's energy
-    # Up to so many bits in a channel's frame, the search may use poles and long taps that are a few
-    # frames old, and a pair's shares stay equal, since the larger would need a slower search.
+    # Up to so many bits in a channel's frame, the search is greedy, and may use poles and long taps
+    # that are a few frames old. A pair's shares stay equal, as the larger would be searched slowly.
     coarse_bits: int
 
 
 EFFORTS = {
-    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 3, 20, 0, False, 64),
+    "fast": Work((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 1), False, 0.15, 3, 20, 0, False, 96),
     "default": Work((3, 2, 2, 1), (3, 4, 3, 2), (3, 2, 1), True, 0.3, 4, 4, 21, True, 0),
     "best": Work((8, 8, 8, 8), (8, 8, 8, 8), (3, 3, 4), False, 1, 8, 4, 24, True, 0),
 }

@@ -6,7 +6,7 @@ from rtvq.codec.core import frame
 from rtvq.codec.core.frame import MODULUS, TOP_GAIN
 from rtvq.codec.core.layout import DIMENSION, ENVELOPES, FRAME, MAX_DEPTH, VECTORS
 from rtvq.codec.encode import anchors
-from rtvq.codec.encode.search import beam
+from rtvq.codec.encode.search import beam, greedy
 from rtvq.codec.encode.search.tags import WORST
 from rtvq.codec.encode.source import books_of, settings_of
 from rtvq.native.compile import inline, kernel, unroll
@@ -45,13 +45,16 @@ def _divide(tables: Record, source: Record, fields: Record) -> None:
 def _try(encoder: Record, source: Record) -> bool:
     """Search with the header in `choice.trial`, and adopt it if it is the best so far."""
     books, choice, fields = books_of(encoder), encoder.choice, source.shared.fields
-    trial = choice.trial
+    settings, trial = settings_of(encoder, source), choice.trial
     _divide(books.tables, source, trial)
-    cost = beam.run(books, settings_of(encoder, source), source.problem, encoder.search, trial)
+    if source.bits <= settings.coarse_bits and greedy.suits(books, trial):
+        cost = greedy.run(books, source.problem, trial, encoder.search.codes)
+    else:
+        cost = beam.run(books, settings, source.problem, encoder.search, trial)
     if not cost < choice.cost:
         return False
     choice.cost = cost
-    beam.set_rival(settings_of(encoder, source), encoder.search, cost)
+    beam.set_rival(settings, encoder.search, cost)
     fields.anchor, fields.gain, fields.envelope = trial.anchor, trial.gain, trial.envelope
     fields.header_bits, fields.deepest = trial.header_bits, trial.deepest
     store(fields.depths, 0, load(trial.depths, 0, VECTORS))
@@ -70,8 +73,9 @@ def _try_gains(encoder: Record, source: Record, guess: int, count: int) -> None:
     _try(encoder, source)
     # Most of what a second search could gain is in the few frames that went badly.
     gain = books_of(encoder).tables.gains[np.uint32(trial.gain)]
-    bits = np.uint32(source.bits - trial.header_bits)
-    count += encoder.choice.cost > settings_of(encoder, source).poor_noise[bits] * gain * gain
+    settings, bits = settings_of(encoder, source), np.uint32(source.bits - trial.header_bits)
+    count += encoder.choice.cost > settings.poor_noise[bits] * gain * gain
+    count -= encoder.choice.cost < settings.good_noise[bits] * gain * gain
     upwards = True
     for _ in range(count - 1):
         if below == low or (upwards and above < high):

@@ -37,6 +37,7 @@ SETTINGS = record(
     survivors=(np.int32, MAX_DEPTH + 1),
     gain_bias=(np.float32, MAX_DEPTH + 1),
     poor_noise=(np.float32, MOST_BITS),  # at a gain of 1, by the bits in the codes
+    good_noise=(np.float32, MOST_BITS),
     margins=(np.float32, VECTORS),  # how far a search may lag its rival, in the rival's cost
     peak_excess=(np.float32, GRID),
     knee=(np.float32, GRID),
@@ -92,8 +93,6 @@ def _configure_rate(
     settings.coarse_bits = work.coarse_bits
     for name in _AS_TUNED:
         settings[name] = getattr(tuning, name)
-    if 8 * frame_bytes <= work.coarse_bits * channels:
-        settings.share_slope = 0
     # Anchors that only guard against loss cost more than they save at the lowest rates.
     settings.repeats_news, settings.watches_gain = (frame_bytes >= n * channels for n in (6, 8))
     depths = np.arange(MAX_DEPTH + 1)
@@ -102,8 +101,11 @@ def _configure_rate(
     settings.gain_bias = np.interp(depths, (4, 6, 8, 12), tuning.gain_bias)
     settings.gain_bias[settings.gains == 1] *= tuning.lone_gain_bias
     bits = np.arange(MOST_BITS)
-    poor = np.interp(bits / VECTORS, DEPTHS, tuning.poor_noise) * FRAME * 2 ** (-2 * bits / FRAME)
-    settings.poor_noise = np.where(work.retries & (bits > VECTORS * LISTED_DEPTH), poor, np.inf)
+    usual = FRAME * 2 ** (-2 * bits / FRAME)
+    poor = np.interp(bits / VECTORS, DEPTHS, tuning.poor_noise) * usual
+    settings.poor_noise = np.where(work.adapts & (bits > VECTORS * LISTED_DEPTH), poor, np.inf)
+    is_long = bits > VECTORS * (LISTED_DEPTH - 1)
+    settings.good_noise = np.where(work.adapts & is_long, tuning.good_noise * usual, -np.inf)
     # At the lowest rates, a try's first vectors say little about the rest.
     patience = work.patience if frame_bytes >= 6 * channels else 1
     settings.margins = np.linspace(patience, 0, VECTORS + 1)[1:]
@@ -130,6 +132,13 @@ def _configure_rate(
     settings.peak_slope = np.interp(2 ** (doublings + 1), (1, 1.25), tuning.peak_slope)
     for name in ("attack", "anchor_price"):  # the highest rates would rather save the time
         settings[name] = np.interp(2 ** (doublings + 1), (3, 4), getattr(tuning, name))
+    if 8 * frame_bytes <= work.coarse_bits * channels:
+        settings.share_slope = 0
+        if doublings >= 0:  # and from 2 bits on, so would a coarse search, which is noisier anyway
+            settings.anchor_price, settings.overload = (
+                tuning.anchor_price[1],
+                tuning.coarse_overload,
+            )
     settings.rescue = np.interp(2 ** (doublings + 1), (1, 1.5), tuning.rescue)
     settings.lost_cause = np.interp(2 ** (doublings + 1), (1, 1.25, 1.5, 2), tuning.lost_cause)
 

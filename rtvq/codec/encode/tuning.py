@@ -71,8 +71,10 @@ class Tuning(NamedTuple):
     held_bias: float = 0.8  # a further factor then, as a held level lies above the mean
     echo_allowance: float = 0.06  # the rise that long taps may cause, doubled for each byte
     overload: float = 2  # noise, against what gain and bits promise, that calls for more gain
+    coarse_overload: float = 3  # the same, for a coarse search
     drowned: float = 16  # noise, against the input, for which a silent frame is sent
     poor_noise: Curve = (1.38, 1.5, 9, 9)  # and for a second search, at 12 to 24 bits a vector
+    good_noise: float = 0.395  # below which, at 8 bits, a second search is spared
 
     surprise: float = 2.8  # a rise in residual power that makes the encoder consider a restart
     restart_price: float = 1.77  # how much less residual power a restart must give

@@ -9,7 +9,7 @@ import numpy as np
 
 from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH, VECTORS
 from rtvq.codec.encode.search.candidates import SQUARE
-from rtvq.codec.encode.search.scan import FILTERED, filter_codebook, scan
+from rtvq.codec.encode.search.scan import FILTERED, axes_of, filter_codebook, first_to_scan, scan
 from rtvq.codec.encode.search.survivors import SURVIVORS, descend, finish, plant
 from rtvq.codec.encode.search.tags import PARENT, WORST, scatter, take_least
 from rtvq.native.compile import inline, kernel, unroll
@@ -17,7 +17,6 @@ from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
     LANES,
     Vector,
-    delay,
     fma,
     load,
     minimum,
@@ -28,20 +27,22 @@ from rtvq.native.vector import (
     store,
     total,
     where,
+    window,
 )
 
 PROBLEM = record(
     target=(np.float32, FRAME),
     response=(np.float32, 2 * FRAME),  # zeros, then the impulse response
-    tails=(np.float32, (DIMENSION, 2 * FRAME)),  # the responses that start with each unit vector
+    tails=(np.float32, (DIMENSION, FRAME)),  # how the responses that start with a unit vector go on
     triangle=(np.float32, SQUARE),  # a vector's response in its own four samples, by rows
     inverse=(np.float32, 2 * DIMENSION),  # zeros, then the first column of its inverse
     filtered=(FILTERED, (2,)),  # a frame mostly has one even depth and one odd
 )
 
 SEARCH = record(
-    remainders=(np.float32, 2 * LANES * FRAME),  # of each path's target, before and after a vector
+    remainders=(np.float32, 2 * LANES * FRAME),  # each path's target, from this vector or the next
     costs=(np.float32, LANES),
+    begins=(np.int64, LANES),  # of each path's scan
     parents=(np.int32, (VECTORS, LANES)),
     choices=(np.int32, (VECTORS, LANES)),
     codes=(np.int32, VECTORS),  # the best path of the last search
@@ -54,14 +55,18 @@ SEARCH = record(
 @inline
 def set_response(problem: Record, response: Vector) -> None:
     store(problem.response, FRAME, response)
-    tail = delay(response, 3, FRAME)
-    store(problem.tails, (3, FRAME), tail)
-    for axis in range(DIMENSION - 2, -1, -1):
-        tail = load(problem.response, FRAME - axis, FRAME)
+    columns = (
+        window(response, 4, FRAME),
+        window(response, 3, FRAME),
+        window(response, 2, FRAME),
+        window(response, 1, FRAME),
+    )
+    for axis in range(DIMENSION - 1, -1, -1):
+        tail = columns[axis]
         for later in range(axis + 1, DIMENSION):
-            tail = fma(load(problem.tails, (later, FRAME), FRAME), -response[later - axis], tail)
+            tail = fma(load(problem.tails, (later, 0), FRAME), -response[later - axis], tail)
             unroll()
-        store(problem.tails, (axis, FRAME), tail)
+        store(problem.tails, (axis, 0), tail)
         unroll()
 
 
@@ -96,12 +101,10 @@ def _extend(
     """Let `path` be `parent` with one more codeword, given by the start of its response."""
     if vector == VECTORS - 1:  # nothing is left to aim at
         return
-    at, tails = FRAME - DIMENSION * vector, problem.tails
-    first = load(tails, (0, at), FRAME) * peek(starts, (0, column))
-    first = fma(load(tails, (1, at), FRAME), peek(starts, (1, column)), first)
-    second = load(tails, (2, at), FRAME) * peek(starts, (2, column))
-    second = fma(load(tails, (3, at), FRAME), peek(starts, (3, column)), second)
-    before = load(search.remainders, _slot(vector, parent), FRAME)
+    tails = axes_of(problem.tails, 0, FRAME)
+    first = fma(tails[1], peek(starts, (1, column)), tails[0] * peek(starts, (0, column)))
+    second = fma(tails[3], peek(starts, (3, column)), tails[2] * peek(starts, (2, column)))
+    before = window(load(search.remainders, _slot(vector, parent), FRAME), DIMENSION, FRAME)
     store(search.remainders, _slot(vector + 1, path), fma(first + second, -gain, before))
 
 
@@ -121,12 +124,14 @@ def _step_listed(
     candidates, filtered = books.candidates[depth], problem.filtered[depth & 1]
     if filtered.depth != depth:
         filter_codebook(filtered, candidates, depth, problem.response, settings.energy_bias[depth])
-    best = splat(WORST, LANES)
+    for path in range(paths):  # in a loop of its own, so that these slow steps overlap
+        wanted = load(search.remainders, _slot(vector, path), DIMENSION)
+        search.costs[path] += total(wanted * wanted)
+        search.begins[path] = first_to_scan(candidates, settings.eighths, gain, wanted[0])
+    best, count = splat(WORST, LANES), peek(candidates.spans, settings.eighths)
     for path in range(paths):
-        at = _slot(vector, path) + DIMENSION * vector
-        wanted = load(search.remainders, at, DIMENSION)
-        base = search.costs[path] + total(wanted * wanted)
-        found = scan(filtered, candidates, settings.eighths, gain, search.remainders, at, base)
+        begin, at, base = search.begins[path], _slot(vector, path), search.costs[path]
+        found = scan(filtered, begin, count, gain, search.remainders, at, base)
         best = minimum(scatter(found, path), best) if path else found
     for path in range(kept):
         search.costs[path], origin, best = take_least(best)
@@ -152,7 +157,7 @@ def _step_staged(
     """The same, for a depth that has too many codewords to list."""
     survivors = search.survivors
     for path in range(paths):
-        at = _slot(vector, path) + DIMENSION * vector
+        at = _slot(vector, path)
         plant(survivors, path, problem, search.remainders, at, gain, search.costs[path])
     best = descend(books, settings, survivors, paths, depth)
     for path in range(kept):

@@ -22,6 +22,7 @@ from rtvq.codec.core.layout import (
     VECTORS,
 )
 from rtvq.codec.core.tables import ENTRY, ROWS, TABLES
+from rtvq.codec.encode.search.cells import CELLS, DEEPEST, SHALLOWEST, lay_out_cells
 from rtvq.codec.encode.search.tags import WIDE
 from rtvq.native.compile import kernel
 from rtvq.native.memory import Array, Record, record
@@ -49,6 +50,7 @@ _CANDIDATES = record(
 BOOKS = record(
     tables=TABLES,
     candidates=(_CANDIDATES, (LISTED_DEPTH + 1,)),
+    cells=(CELLS, (DEEPEST + 1 - SHALLOWEST,)),
     # Each entry, and its squared norm. A stage of fewer than WIDE entries repeats itself.
     axes=(np.float32, (DIMENSION + 1, _PLACES + -_PLACES % WIDE)),
     spans=(np.int32, (MAX_DEPTH + 1, MAX_STAGES, 2)),  # where each stage starts and ends there
@@ -90,6 +92,7 @@ def lay_out(books: Record) -> None:
     rows = tables.starts.T.ravel()[stages] + (np.arange(ends[-1]) - ends[stages]) % counts[stages]
     vectors = tables.entries[rows, :DIMENSION].T
     books.axes[:, : len(rows)] = *vectors, np.square(vectors).sum(axis=0)
+    lay_out_cells(books.cells, tables, books.transforms)
     squares = tables.envelopes**2
     books.unshaping = 1 / squares.T
     books.envelope_noise = np.mean(squares * 2 ** (-tables.envelope_bits / 2), axis=1)

@@ -20,12 +20,32 @@ from rtvq.native.vector import (
     store,
 )
 
+Four = tuple[Vector, Vector, Vector, Vector]  # one for each of a vector's samples
+
 FILTERED = record(
     directions=(np.float32, (DIMENSION, MOST_CANDIDATES)),
     energies=(np.float32, MOST_CANDIDATES),
     depth=np.int32,  # of the candidates that these were made from
 )
 """The filtered codebook: the candidates through the response, until that changes."""
+
+
+@inline
+def axes_of(table: Array, at: int, lanes: int) -> Four:
+    return (
+        load(table, (0, at), lanes),
+        load(table, (1, at), lanes),
+        load(table, (2, at), lanes),
+        load(table, (3, at), lanes),
+    )
+
+
+@inline
+def through(start: Vector, words: Four) -> Four:
+    """Words through a filter at rest, given the start of its response, which begins with 1."""
+    (c0, c1, c2, c3), h1, h2, h3 = words, start[1], start[2], start[3]
+    f2 = fma(c0, h2, fma(c1, h1, c2))
+    return c0, fma(c0, h1, c1), f2, fma(c0, h3, fma(c1, h2, fma(c2, h1, c3)))
 
 
 @kernel
@@ -37,13 +57,9 @@ def filter_codebook(
     `H` is the lower triangle of the response's first four samples.
     """
     filtered.depth = depth
-    h1, h2, h3 = response[FRAME + 1], response[FRAME + 2], response[FRAME + 3]
+    start = load(response, FRAME, DIMENSION)
     for at in range(0, candidates.count, WIDE):
-        c0, c1 = load(candidates.axes, (0, at), WIDE), load(candidates.axes, (1, at), WIDE)
-        c2, c3 = load(candidates.axes, (2, at), WIDE), load(candidates.axes, (3, at), WIDE)
-        f0, f1 = c0, fma(c0, h1, c1)
-        f2 = fma(c0, h2, fma(c1, h1, c2))
-        f3 = fma(c0, h3, fma(c1, h2, fma(c2, h1, c3)))
+        f0, f1, f2, f3 = through(start, axes_of(candidates.axes, at, WIDE))
         energy = load(candidates.norms, at, WIDE) * -bias
         energy = fma(f3, f3, fma(f2, f2, fma(f1, f1, fma(f0, f0, energy))))
         store(filtered.energies, at, energy)
@@ -52,22 +68,21 @@ def filter_codebook(
 
 
 @inline
+def first_to_scan(candidates: Record, eighths: Scalar, gain: Scalar, sample: Scalar) -> int:
+    """Where the words begin whose first sample is near the target's."""
+    size = abs(sample) * (np.float32(BINS_PER_UNIT) / gain)
+    return int(LANES * count_set(load(candidates.edges, (eighths, 0), WIDE) < size))
+
+
+@inline
 def scan(
-    filtered: Record,
-    candidates: Record,
-    eighths: Scalar,
-    gain: float,
-    wanted: Array,
-    first: int,
-    base: float,
+    filtered: Record, begin: int, count: int, gain: float, wanted: Array, first: int, base: float
 ) -> Vector:
     """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
     w0, w1 = peek(wanted, first), peek(wanted, first + 1)
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
-    size = abs(w0) * (np.float32(BINS_PER_UNIT) / gain)
-    begin = LANES * count_set(load(candidates.edges, (eighths, 0), WIDE) < size)
     best, codes = splat(WORST, WIDE), (ramp(WIDE) + begin) << 1
-    for at in range(begin, begin + peek(candidates.spans, eighths), WIDE):
+    for at in range(begin, begin + count, WIDE):
         dot = load(filtered.directions, (0, at), WIDE) * w0
         dot = fma(load(filtered.directions, (1, at), WIDE), w1, dot)
         dot = fma(load(filtered.directions, (2, at), WIDE), w2, dot)
