@@ -40,6 +40,16 @@ def copy_bytes(code: Emitter) -> None:
     code.builder.call(memcpy, [target, source, size, ir.IntType(1)(0)])
 
 
+@primitive(lambda _: types.none)
+def prefetch(code: Emitter) -> None:
+    """`prefetch(address)`: a hint that it will soon be read. Any address will do."""
+    void, flag = code.llvm(types.voidptr), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [void, flag, flag, flag])
+    hint = code.builder.module.declare_intrinsic("llvm.prefetch", [void], kind)
+    address = code.builder.inttoptr(code.cast(0, types.intp), void)
+    code.builder.call(hint, [address, flag(0), flag(3), flag(1)])  # to read, keep near, as data
+
+
 def _call(code: Emitter) -> Any:
     address, *arguments = code.values
     kind = ir.FunctionType(code.llvm(code.result), [argument.type for argument in arguments])

@@ -42,9 +42,10 @@ def test_the_poles_stay_inside_the_circle_whatever_is_received():
         assert np.abs(np.roots([1, *-taps])).max() < 1
 
 
-@pytest.mark.parametrize("kbps", [72, 96, 144, 288])
-def test_the_search_reports_the_error_of_the_codes_that_it_chose(band, kbps):
-    encoder = rtvq.Encoder(rtvq.Format(bitrate=1000 * kbps))
+@pytest.mark.parametrize("effort", ["fast", "default"])
+@pytest.mark.parametrize("kbps", [72, 96, 120, 144, 288])
+def test_the_search_reports_the_error_of_the_codes_that_it_chose(band, kbps, effort):
+    encoder = rtvq.Encoder(rtvq.Format(bitrate=1000 * kbps), effort)
     encoder._state.settings[0].energy_bias[:] = 0
     source = encoder._state.sources[0]
     for frame in band[:6_400].reshape(-1, 32):
@@ -85,6 +86,8 @@ def least_cost(problem, books, bound, most):
         (48, "fast", 1, 0.05),
         (96, "best", 8, 0.3),
         (96, "default", 3, 0.3),
+        (120, "fast", 1, 0.8),
+        (144, "fast", 1, 1.1),
         (144, "default", 3, 0.6),
         (144, "best", 8, 0.6),
     ],
@@ -105,6 +108,18 @@ def test_the_search_comes_near_brute_force(band, kbps, effort, paths, decibels):
         bound = 1.01 * source.noise if paths > 8 else np.inf
         excess.append(10 * np.log10(source.noise / least_cost(source.problem, books, bound, paths)))
     assert -0.05 < np.mean(excess) < decibels
+
+
+@pytest.mark.parametrize("angle", [0.05, 0.5])
+def test_the_fast_search_copes_with_any_rotations(band, snr, angle):
+    tables = dict(rtvq.Preset.default())
+    turns = np.broadcast_to([np.cos(angle), np.sin(angle)], tables["turns"].shape)
+    fmt = rtvq.Format(preset=rtvq.Preset({**tables, "turns": turns}))
+    fast, default = (
+        snr(band, rtvq.Decoder(fmt).decode(rtvq.Encoder(fmt, effort).encode(band))[:, 0])
+        for effort in ("fast", "default")
+    )
+    assert fast > default - 3
 
 
 @entry

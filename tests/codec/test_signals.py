@@ -15,14 +15,17 @@ def square(hertz):
     return np.where(np.sin(2 * np.pi * hertz * (N + 0.25) / 48_000) > 0, 1.0, -1.0)
 
 
-@pytest.fixture(params=[(k, c) for k in (48, 144, 288) for c in (1, 2)], ids=str)
+WAYS = ((48, "default"), (144, "default"), (144, "fast"), (288, "default"))
+
+
+@pytest.fixture(params=[(*way, channels) for way in WAYS for channels in (1, 2)], ids=str)
 def through(request, send):
     """Codes one channel, or a pair with it and a quieter, later copy. Gives the input too."""
-    kbps, channels = request.param
+    kbps, effort, channels = request.param
 
     def run(signal):
         pcm = np.stack([signal, 0.7 * np.roll(signal, 7)][:channels], axis=1)
-        return pcm, send(pcm, kbps).decode()
+        return pcm, send(pcm, kbps, effort).decode()
 
     run.kbps = kbps
     return run

@@ -11,7 +11,7 @@ from rtvq.codec.encode.settings import SETTINGS, SPAN
 from rtvq.codec.encode.source import LEAN_BITS, SOURCE, books_of, settings_of
 from rtvq.codec.encode.target import carry_error, find_target, is_drowned
 from rtvq.native.compile import c_function, inline, kernel
-from rtvq.native.foreign import call_at, place_of, word
+from rtvq.native.foreign import call_at, place_of, prefetch, word
 from rtvq.native.memory import Array, Record, array_at, record, record_at
 from rtvq.native.vector import Vector, greatest, load
 
@@ -66,6 +66,8 @@ def run(address: int, frames: int, samples: int, data: int) -> None:
         for first in range(0, channels, 2):
             count = min(channels - first, 2)
             at = number * FRAME * channels + first
+            for line in range(0, FRAME * count, 16):  # two frames on, in cache lines
+                prefetch(samples + 4 * ((number + 2) * FRAME * channels + FRAME * first + line))
             encoder.cleaned += get_frames(pcm, at, channels, encoder.samples, count, FULL)
             begin, size = channel.bounds(frame_bytes, channels, first)
             _encode_group(encoder, first, count, begin, size)
