@@ -131,18 +131,20 @@ def beam_search(
             _read(weights, start, beam.weights)
         survivors, lanes = 1, min(WIDTH, count - start)
         for stage in range(stages):
+            last, tiles = stage == stages - 1, tile_count(tables, stage)
+            kept = results if last else min(beam.gains.shape[1], survivors * tables.sizes[stage])
+            # Each lane needs a tile or two in full, so only a long list is worth outlining.
+            skips = kept == 1 and tables.ranks[stage] > 0 and survivors * tiles > 4 * lanes
             for survivor in range(survivors):
                 if len(weights):
                     for lane in range(0, lanes, LANES):
                         weighted_costs(tables, beam, stage, survivor, lane)
                 elif tables.rounded and lanes <= LANES:
-                    rounded_costs(tables, beam, stage, survivor, LANES)
+                    rounded_costs(tables, beam, stage, survivor, skips, LANES)
                 elif tables.rounded:
-                    rounded_costs(tables, beam, stage, survivor, WIDTH)
+                    rounded_costs(tables, beam, stage, survivor, skips, WIDTH)
                 else:
                     plain_costs(tables, beam, stage, survivor)
-            last, tiles = stage == stages - 1, tile_count(tables, stage)
-            kept = results if last else min(beam.gains.shape[1], survivors * tables.sizes[stage])
             for rank in range(kept):
                 cost = _take_best(beam, stage, rank, survivors, tiles, rank < kept - 1)
                 if not last:

@@ -6,10 +6,12 @@ The three ways all fill in `Beam.costs` and `Beam.tile_costs`.
 import numpy as np
 
 from rtvq.native.compile import inline
+from rtvq.native.memory import Array
 from rtvq.native.vector import (
     LANES,
     Vector,
     convert,
+    count_set,
     dot_pairs,
     fma,
     gather,
@@ -30,6 +32,9 @@ from rtvq.vq.rotation import rotate
 
 _ROUNDER = 1.5 * 2**23  # added to a float32, it leaves the nearest whole number in the low bits
 INFINITY = np.float32(np.inf)
+
+Tile = tuple[Vector, Vector, Vector, Vector]
+Terms = tuple[Vector, Vector, Vector]  # a survivor's energy, its gain times its unit, its gain^2
 
 
 @inline
@@ -79,10 +84,72 @@ def plain_costs(tables: Tables, beam: Beam, stage: int, survivor: int) -> None:
 
 
 @inline
-def rounded_costs(tables: Tables, beam: Beam, stage: int, survivor: int, lanes: int) -> None:
+def _pair(low: Vector, high: Vector, scale: Vector) -> Vector:
+    low_bits = reinterpret(fma(low, scale, _ROUNDER), np.int32) & 0xFFFF
+    return low_bits | reinterpret(fma(high, scale, _ROUNDER), np.int32) << 16
+
+
+@inline
+def _dots(table: Array, tile: int, vectors: Array, pairs: int, lanes: int) -> Tile:
+    a = b = c = d = splat(np.int32(0), lanes)
+    for pair in range(pairs):
+        rounded, at = load(vectors, pair * WIDTH, lanes), pair * TILE
+        a += dot_pairs(rounded, peek(table, (tile, at)))
+        b += dot_pairs(rounded, peek(table, (tile, at + 1)))
+        c += dot_pairs(rounded, peek(table, (tile, at + 2)))
+        d += dot_pairs(rounded, peek(table, (tile, at + 3)))
+    kind = np.float32
+    return convert(a, kind), convert(b, kind), convert(c, kind), convert(d, kind)
+
+
+@inline
+def _cost(tables: Tables, entry: int, dots: Vector, terms: Terms) -> Vector:
+    energy, unit, power = terms
+    cross = dots * peek(tables.units, entry)
+    return fma(cross, unit, fma(power, peek(tables.energies, entry), energy))
+
+
+@inline
+def _costs(tables: Tables, tile: int, dots: Tile, terms: Terms) -> Tile:
+    at = tile * TILE
+    a, b = _cost(tables, at, dots[0], terms), _cost(tables, at + 1, dots[1], terms)
+    return a, b, _cost(tables, at + 2, dots[2], terms), _cost(tables, at + 3, dots[3], terms)
+
+
+@inline
+def _bound(
+    tables: Tables, beam: Beam, stage: int, survivor: int, terms: Terms, lanes: int
+) -> Vector:
+    """By the stage's outline, put the least that each tile may cost in `beam.tile_costs`.
+
+    Returns the most that the best candidate may cost, of this survivor and those before it.
+    """
+    count, first = tile_count(tables, stage), tables.starts[stage] // TILE
+    rank, pairs = tables.ranks[stage], (tables.centre.size + 1) >> 1
+    directions = stage * (len(tables.directions) // len(tables.ranks))
+    for tile in range(rank // TILE):
+        a, b, c, d = _dots(tables.directions, directions + tile, beam.pairs, pairs, lanes)
+        store(beam.outline, 2 * tile * WIDTH, _pair(a, b, 1 / NORM))
+        store(beam.outline, (2 * tile + 1) * WIDTH, _pair(c, d, 1 / NORM))
+    bound = load(beam.bounds, 0, lanes) if survivor else splat(INFINITY, lanes)
+    reach = abs(terms[1]) * (2 * NORM)
+    for tile in range(first, first + count):
+        dots = _dots(tables.outlines, tile, beam.outline, rank >> 1, lanes)
+        a, b, c, d = _costs(tables, tile, dots, terms)
+        cost, doubt = minimum(minimum(a, b), minimum(c, d)), reach * peek(tables.doubts, tile)
+        store(beam.tile_costs, (survivor * count + tile - first) * WIDTH, cost - doubt)
+        bound = minimum(cost + doubt, bound)
+    return bound
+
+
+@inline
+def rounded_costs(
+    tables: Tables, beam: Beam, stage: int, survivor: int, skips: bool, lanes: int
+) -> None:
     """`plain_costs` with dot products in int16, of which processors do twice as many.
 
-    It does the first `lanes`, which is a constant.
+    It does the first `lanes`, which is a constant. If it `skips`, a tile that cannot hold the best
+    candidate of any lane gets an infinite cost.
     """
     side, dimension = stage & 1, tables.centre.size
     gain, energy = _sizes(beam, side, survivor, lanes)
@@ -90,29 +157,22 @@ def rounded_costs(tables: Tables, beam: Beam, stage: int, survivor: int, lanes: 
     for pair in range(pairs):
         low = load(beam.residuals, (side, survivor, 2 * pair, 0), lanes)
         high = load(beam.residuals, (side, survivor, min(2 * pair + 1, dimension - 1), 0), lanes)
-        low_bits = reinterpret(fma(low, 1 / unit, _ROUNDER), np.int32) & 0xFFFF
-        high_bits = reinterpret(fma(high, 1 / unit, _ROUNDER), np.int32) << 16
-        store(beam.pairs, pair * WIDTH, low_bits | high_bits)
+        store(beam.pairs, pair * WIDTH, _pair(low, high, 1 / unit))
     count, first = tile_count(tables, stage), tables.starts[stage] // TILE
+    terms = energy, gain * unit, gain * gain
+    bound = _bound(tables, beam, stage, survivor, terms, lanes) if skips else zeros(lanes)
+    best = bound
     for tile in range(first, first + count):
-        a = b = c = d = splat(np.int32(0), lanes)
-        for pair in range(pairs):
-            rounded, at = load(beam.pairs, pair * WIDTH, lanes), pair * TILE
-            a += dot_pairs(rounded, peek(tables.pairs, (tile, at)))
-            b += dot_pairs(rounded, peek(tables.pairs, (tile, at + 1)))
-            c += dot_pairs(rounded, peek(tables.pairs, (tile, at + 2)))
-            d += dot_pairs(rounded, peek(tables.pairs, (tile, at + 3)))
-        terms, at = (energy, gain * unit, gain * gain), tile * TILE
-        a_cost, b_cost = _cost(tables, at, a, terms), _cost(tables, at + 1, b, terms)
-        c_cost, d_cost = _cost(tables, at + 2, c, terms), _cost(tables, at + 3, d, terms)
-        _record(beam, survivor * count + tile - first, a_cost, b_cost, c_cost, d_cost, 0)
-
-
-@inline
-def _cost(tables: Tables, entry: int, dots: Vector, terms: tuple[Vector, ...]) -> Vector:
-    energy, unit, power = terms
-    cross = convert(dots, np.float32) * peek(tables.units, entry)
-    return fma(cross, unit, fma(power, peek(tables.energies, entry), energy))
+        place = survivor * count + tile - first
+        if skips and count_set(load(beam.tile_costs, place * WIDTH, lanes) > bound) == lanes:
+            store(beam.tile_costs, place * WIDTH, splat(INFINITY, lanes))
+            continue
+        a, b, c, d = _costs(
+            tables, tile, _dots(tables.pairs, tile, beam.pairs, pairs, lanes), terms
+        )
+        _record(beam, place, a, b, c, d, 0)
+        best = minimum(load(beam.tile_costs, place * WIDTH, lanes), best)
+    store(beam.bounds, 0, best)
 
 
 @inline

@@ -9,6 +9,7 @@ import numpy as np
 from rtvq.errors import RtvqError
 from rtvq.native.memory import Array, allocate, record
 from rtvq.native.vector import LANES
+from rtvq.vq.outline import outline_of
 from rtvq.vq.stages import Stage
 
 WIDTH = 2 * LANES
@@ -38,6 +39,11 @@ class Tables(NamedTuple):
     energies: Array  # (entries,): |c|^2, infinite in the padding
     pairs: Array  # (entries / TILE, M / 2 * TILE): c at the length NORM, two int16 in an int32
     units: Array  # (entries,): from those to -2 c
+    # These hold the outlines of the stages that have one, rounded in the same way.
+    ranks: Array  # (S,): its R directions, or 0
+    directions: Array  # (S * the largest R / TILE, M / 2 * TILE)
+    outlines: Array  # (entries / TILE, the largest R / 2 * TILE)
+    doubts: Array  # (entries / TILE,): the largest in each tile
     rotated: bool
     rounded: bool  # whether `pairs` are used in place of `tiles`
 
@@ -53,6 +59,8 @@ class Beam(NamedTuple):
     tile_costs: Array  # (K * tiles * WIDTH,): the least of each tile
     scaled: Array  # (M * WIDTH,): gain * residual
     pairs: Array  # (M / 2 * WIDTH,): the residual, rounded as in `Tables`
+    outline: Array  # the same, in a stage's main directions
+    bounds: Array  # (WIDTH,): what the stage's best candidate costs at most
     turns: Array  # (S, M - 1, 2, LANES)
     weights: Array  # (M, WIDTH)
     errors: Array  # (TILE, M, LANES): vectors on their way through a rotation
@@ -73,12 +81,32 @@ def tables_of(stages: Sequence[Stage]) -> Tables:
         energies[own] = np.square(codebook).sum(axis=1)
     codewords = entries[..., 0]
     units = np.linalg.norm(codewords.astype(np.float64), axis=1) / NORM  # tiny squares need 64 bits
-    whole = np.rint(codewords / np.maximum(units, 2.0**-120)[:, None]).astype(np.int16)
-    pairs = np.pad(whole, ((0, 0), (0, len(centre) & 1))).view(np.int32)
     rotated = any(stage.rotates for stage in stages[:-1])
     rounded = len(centre) >= ROUNDED_FROM and len(stages) > 1
-    by_tile = _by_tile(-2 * codewords), energies, _by_tile(pairs), np.float32(-2 * units)
-    return Tables(centre, starts, sizes, entries, *by_tile, rotated, rounded)
+    exact = _by_tile(-2 * codewords), energies, _in_pairs(codewords, units), np.float32(-2 * units)
+    outlined = _outlines(codewords, units, starts, sizes if rounded else 0 * sizes)
+    return Tables(centre, starts, sizes, entries, *exact, *outlined, rotated, rounded)
+
+
+def _outlines(
+    codewords: Array, units: Array, starts: Array, sizes: Array
+) -> tuple[Array, Array, Array, Array]:
+    found = [outline_of(codewords[at : at + n], TILE) for at, n in zip(starts, sizes, strict=True)]
+    ranks = np.array([len(outline.directions) if outline else 0 for outline in found])
+    most, dimension = max(ranks.max(), TILE), codewords.shape[1]
+    directions = np.zeros((len(found), most, dimension))
+    entries, doubts = np.zeros((len(codewords), most)), np.zeros(len(codewords), np.float32)
+    for stage, outline in enumerate(found):
+        if outline:
+            own, rank = slice(starts[stage], starts[stage] + sizes[stage]), ranks[stage]
+            directions[stage, :rank], entries[own, :rank], doubts[own] = outline
+    rounded = _in_pairs(directions.reshape(-1, dimension), np.array([1 / NORM]))
+    return ranks, rounded, _in_pairs(entries, units), doubts.reshape(-1, TILE).max(axis=1)
+
+
+def _in_pairs(rows: Array, units: Array) -> Array:
+    whole = np.rint(rows / np.maximum(units, 2.0**-120)[:, None]).astype(np.int16)
+    return _by_tile(np.pad(whole, ((0, 0), (0, rows.shape[1] & 1))).view(np.int32))
 
 
 def _by_tile(rows: Array) -> Array:
@@ -104,6 +132,8 @@ def new_beam(sizes: Sequence[int], dimension: int, survivors: int) -> Beam:
         tile_costs=(np.float32, (tiles * WIDTH,)),
         scaled=(np.float32, (dimension * WIDTH,)),
         pairs=(np.int32, (dimension * WIDTH,)),
+        outline=(np.int32, (dimension * WIDTH,)),
+        bounds=(np.float32, (WIDTH,)),
         turns=(np.float32, (stages, dimension - 1, 2, LANES)),
         weights=(np.float32, (dimension, WIDTH)),
         errors=(np.float32, (TILE, dimension, LANES)),

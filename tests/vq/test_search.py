@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rtvq.vq import SRMVQ, VQ
+from rtvq.vq.outline import outline_of
 from rtvq.vq.stages import plain_stage
 from tests.vq import model
 
@@ -63,6 +64,22 @@ def test_rounding_to_16_bits_costs_under_a_ten_thousandth(dimension, scale):
     quantiser = SRMVQ([plain_stage(book) for book in books])
     found = quantiser.decode(quantiser.encode(vectors, survivors=9))
     least = model.distortions(vectors - words[:, None]).min(axis=0)
+    assert (model.distortions(vectors - found) < 1.0001 * least).all()
+
+
+@pytest.mark.parametrize("scale", [1e-10, 1, 1e10])
+@pytest.mark.parametrize(("count", "rank"), [(1, 3), (7, 6), (203, 11)])
+def test_codebooks_in_few_directions_are_searched_as_exactly(count, rank, scale):
+    """Entries come in near twins, which differ only outside the codebook's main directions."""
+    rng = np.random.default_rng(3)
+    main = rng.normal(size=(rank, 65))
+    books = [rng.normal(size=(size, rank)).repeat(2, axis=0) @ main for size in (3, 125)]
+    books = [scale * rng.permutation(book + 0.05 * rng.normal(size=book.shape)) for book in books]
+    vectors = scale * (rng.normal(size=(count, rank)) @ main + 2 * rng.normal(size=(count, 65)))
+    quantiser = SRMVQ([plain_stage(book) for book in books])
+    assert outline_of(books[1], 4)
+    found = quantiser.decode(quantiser.encode(vectors, survivors=6))
+    least = model.distortions(vectors - np.vstack(books[0][:, None] + books[1])[:, None]).min(0)
     assert (model.distortions(vectors - found) < 1.0001 * least).all()
 
 
