@@ -52,7 +52,7 @@ _WHOLE_NUMBERS = {
     "anchors.windows": range(TOP_GAIN + 1),
     "shaper.countdown": range(-(2**31), 256),
     "shaper.looks": _ANY,
-    "filtered.depth": range(-1, layout.LISTED_DEPTH + 1),
+    "filtered.depth": range(-1, layout.MAX_DEPTH + 1),
     "sources.failures": range(2**31 - target.STUCK),
     "sources.lean": range(2),
     "sources.bits": range(MOST_BITS + 1),

@@ -27,7 +27,10 @@ def checked_floats(name: str, values: ArrayLike, kind: DTypeLike = np.float32) -
     array = np.asarray(values)
     if array.dtype.kind not in "fiu":
         raise RtvqError(f"{name} must be real numbers, not {array.dtype}")
-    return np.asarray(array, kind, order="C")
+    if array.dtype == kind:  # `errstate` takes a microsecond
+        return np.asarray(array, order="C")
+    with np.errstate(over="ignore"):  # what turns infinite is refused later
+        return np.asarray(array, kind, order="C")
 
 
 def check_range(name: str, values: Floats) -> None:

@@ -110,11 +110,14 @@ def test_the_search_comes_near_brute_force(band, kbps, effort, paths, decibels):
     assert -0.05 < np.mean(excess) < decibels
 
 
-@pytest.mark.parametrize("angle", [0.05, 0.5])
-def test_the_fast_search_copes_with_any_rotations(band, snr, angle):
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("turns", [np.cos(0.05), np.sin(0.05)]), ("turns", [np.cos(0.5), np.sin(0.5)]), ("steps", 4)],
+)
+def test_the_fast_search_copes_with_any_rotations_and_restless_poles(band, snr, name, value):
     tables = dict(rtvq.Preset.default())
-    turns = np.broadcast_to([np.cos(angle), np.sin(angle)], tables["turns"].shape)
-    fmt = rtvq.Format(preset=rtvq.Preset({**tables, "turns": turns}))
+    tables[name] = np.broadcast_to(np.float32(value), tables[name].shape)
+    fmt = rtvq.Format(preset=rtvq.Preset(tables))
     fast, default = (
         snr(band, rtvq.Decoder(fmt).decode(rtvq.Encoder(fmt, effort).encode(band))[:, 0])
         for effort in ("fast", "default")

@@ -139,6 +139,15 @@ def test_a_twin_carries_on_exactly(music, twin_of, channels, effort, cut, lost):
     assert results[0] == results[1]
 
 
+@pytest.mark.parametrize("effort", ["fast", "default", "best"])
+def test_an_encoder_can_be_pickled_at_every_rate(music, effort):
+    pcm = music(640)
+    for size in range(8, 49, 2):
+        encoder = rtvq.Encoder(rtvq.Format.with_frame_bytes(48_000, 2, size), effort)
+        encoder.encode(pcm)
+        assert pickle.loads(pickle.dumps(encoder)).encode(pcm) == encoder.encode(pcm)
+
+
 class Counting(rtvq.Encoder):
     def encode(self, pcm):
         self.calls += 1

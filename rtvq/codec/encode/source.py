@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtvq.codec.core.channel import CHANNEL
-from rtvq.codec.core.layout import FRAME
+from rtvq.codec.core.layout import FRAME, ORDER
 from rtvq.codec.encode.anchors import ANCHORS
 from rtvq.codec.encode.balance import BALANCE
 from rtvq.codec.encode.search.beam import PROBLEM
@@ -23,6 +23,7 @@ SOURCE = record(
     problem=PROBLEM,
     stereo=STEREO,  # in a pair's first channel
     weighted=(np.float32, 2 * FRAME),  # zeros, then the impulse response of W and the poles
+    poles=(np.float32, ORDER),  # from which `weighted` was found
     attenuation=np.float32,  # from the energy of a target to the least power that can meet it
     noise=np.float32,  # the energy of the last frame's weighted error
     level=np.float32,  # the power for which the latest gain was first guessed

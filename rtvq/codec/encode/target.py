@@ -17,6 +17,7 @@ from rtvq.native.vector import Vector, convert, delay, fma, load, ramp, store, t
 
 FAILURE = np.float32(0.95)  # of the input's energy: an error this large is no better than silence
 POOR = np.float32(0.2)  # and one this large is a reason to look for a better restart
+DRIFT = np.float32(0.3)  # a squared change of the poles' taps that even a coarse search must follow
 STUCK = 12  # failed frames in a row, after which any restart is better than going on
 
 
@@ -69,9 +70,16 @@ def _renew_response(encoder: Record, source: Record) -> None:
     poles = shaping.impulse_response(state.coefficients, encoder.shaping.signal)
     weighted = shaping.weigh(settings, source.shaper, poles, encoder.shaping)
     store(source.weighted, FRAME, weighted)
+    store(source.poles, 0, load(state.coefficients, PAD, ORDER))
     reach = convert(FRAME - ramp(FRAME), np.float32)  # how many samples of a frame each lag affects
     source.attenuation = settings.rescue / total(weighted * weighted * reach)
     beam.set_start(source.problem, weighted)
+
+
+@inline
+def _has_drifted(source: Record) -> bool:
+    poles = load(source.shared.predictor.coefficients, PAD, ORDER)
+    return bool(_energy(poles - load(source.poles, 0, ORDER)) > DRIFT)
 
 
 @kernel
@@ -79,7 +87,7 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
     """Fill in `source.problem`, after a restart if that helps. Returns each sample's likely power.
 
     The response is kept for as long as the poles and the noise shaping are, but for its echo.
-    A coarse search keeps it all, for two fits of the poles.
+    A coarse search keeps it all, for two fits of the poles, unless they move far.
     """
     tables, settings = books_of(encoder).tables, settings_of(encoder, source)
     fields, state, shaper = source.shared.fields, source.shared.predictor, source.shaper
@@ -99,7 +107,7 @@ def find_target(encoder: Record, source: Record, samples: Vector) -> Vector:
     attack = energy > settings.attack * shaper.energy
     refitted, is_coarse = state.age == 0, source.bits <= settings.coarse_bits
     reshaped = attack or (refitted and shaper.countdown <= 0)
-    renewed = reshaped or (refitted and (source.is_stale or not is_coarse))
+    renewed = reshaped or (refitted and (source.is_stale or not is_coarse or _has_drifted(source)))
     source.is_stale = (source.is_stale or refitted) and not renewed
     if reshaped:
         shaper.energy = energy
