@@ -1,7 +1,7 @@
 """The quickest search through two stages: one path, and one survivor.
 
-Each choice waits for the one before it, so what counts is latency, and no value on that way goes
-through memory. The second stage is judged as if it were scaled but not turned, so that one
+Each choice waits for the one before it, so what counts is latency, and the chosen entries are
+picked in registers. The second stage is judged as if it were scaled but not turned, so that one
 filtered codebook serves every cell. Later vectors then make up for the true codeword's error.
 """
 
