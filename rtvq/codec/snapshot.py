@@ -44,6 +44,7 @@ _WHOLE_NUMBERS = {
     "history.now": range(0, concealment.MEMORY, FRAME),
     "limiter.healing": range(limiter.HEALING + 1),
     "limiter.stale": range(limiter.EXPIRED + 2),
+    "guess.start": range(1),  # only the callback shortens the span
     "guess.order": range(concealment.LENGTH + 1),
     "guess.gap": range(limiter.EXPIRED + 1),
     "guess.blending": range(concealment.BLEND + 1),

@@ -126,10 +126,10 @@ def test_the_fast_search_copes_with_any_rotations_and_restless_poles(band, snr, 
 
 
 @entry
-def continue_sound(guess, history, steps, frames):
-    concealment.begin(guess, history)
-    while concealment.refine(guess, steps):
-        pass
+def continue_sound(guess, history, allowance, steps, frames):
+    concealment.begin(guess, history, allowance)
+    for _ in range(concealment.LENGTH):
+        concealment.refine(guess, steps)
     for at in range(len(frames)):
         store(frames, (at, 0), concealment.extrapolate(guess))
 
@@ -150,14 +150,17 @@ def weighted_burg(samples, order):
 
 
 @pytest.mark.parametrize("steps", [7, 9_999])
-def test_the_concealments_fit_is_burgs_method(band, steps):
+@pytest.mark.parametrize(("allowance", "span"), [(384, 2_048), (68, 1_024), (4, 512)])
+def test_the_concealments_fit_is_burgs_method(band, allowance, span, steps):
     past, history = band[30_000 : 30_000 + concealment.MEMORY], allocate(concealment.HISTORY)
-    history.samples, history.now = np.roll(past, 96), 96
     guess, frames = allocate(concealment.GUESS), np.zeros((4, 32), np.float32)
-    continue_sound(guess, history, steps, frames)
-    taps = weighted_burg(past, concealment.LENGTH)
+    history.samples = band[: concealment.MEMORY]  # an earlier gap must leave no trace
+    continue_sound(guess, history, concealment.GROWTH, steps, frames)
+    history.samples, history.now = np.roll(past, 96), 96
+    continue_sound(guess, history, allowance, steps, frames)
+    taps = weighted_burg(past[-span:], 3 * span // 4)
     assert np.abs(taps).max() > 0.1
-    assert guess.taps[: len(taps)][::-1] == pytest.approx(taps, abs=1e-3)
+    assert guess.taps[: concealment.LENGTH][::-1][: len(taps)] == pytest.approx(taps, abs=1e-3)
     start = signal.lfiltic([1], np.r_[1, -taps], past[::-1])
     expected, _ = signal.lfilter([1], np.r_[1, -taps], np.zeros(128), zi=start)
     assert frames.ravel() == pytest.approx(expected, abs=1e-4)

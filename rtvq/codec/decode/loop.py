@@ -123,7 +123,7 @@ def _conceal(decoder: Record, first: int, index: int) -> None:
         channel.silence(output.shared)
         return
     if guess.gap == 0:
-        concealment.begin(guess, output.history)
+        concealment.begin(guess, output.history, decoder.allowance)
     guess.gap, guess.blending = guess.gap + 1, concealment.BLEND
     decoder.spent += concealment.refine(guess, decoder.allowance) + guess.order // _TAPS_IN_A_STEP
     samples = concealment.extrapolate(guess)

@@ -21,7 +21,7 @@ DECODED, ORIGINAL, RESIDUAL = range(3)
 
 # A stall on this end's network starts a gap in every source at once. So each frame of output has
 # a budget, in steps of the concealment's fit, which sources use up in turn.
-SPARE = 192
+SPARE = 128
 AMPLE = 2 * GROWTH  # for a lone source, which in mono or stereo then conceals as `Decoder` does
 RATION = 4  # steps that a channel gets even when the budget is spent
 
