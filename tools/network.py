@@ -163,7 +163,7 @@ class Port:
         self.address = bytes([number])
         self.handle = address_of(world.network.ports[number:])
         self.send, self.receive = _send.address, _receive.address
-        self.poll = 0
+        self.poll = self.at_once = 0
         self.impair()
 
     def impair(

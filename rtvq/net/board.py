@@ -62,6 +62,7 @@ BOARD = record(
     greetings=np.intp,  # two rings of LETTERs, so that strangers cannot crowd the players out
     letters=np.intp,
     is_host=np.bool_,
+    gathers=np.bool_,  # it is a host with several connections
     stopping=ATOMIC,
     rounds=ATOMIC,  # it moves when the network's thread is done with the connections and rings
 )

@@ -17,7 +17,7 @@ ENVELOPE = record(
     length=(np.int32, 1),
 )
 
-SOCKET = record(handle=np.intp, send=np.intp, protect=np.intp)
+SOCKET = record(handle=np.intp, send=np.intp, at_once=np.intp, protect=np.intp)
 
 CONNECTION = record(
     # The other end's `sockaddr`. It moves between two places, so that none is read half written.
@@ -96,7 +96,7 @@ def transmit(
 @inline
 def send_to(socket: Record, data: int, size: int, address: int, address_bytes: int) -> None:
     """A packet that the system has no room for is lost, as any other may be."""
-    call_at(socket.send, socket.handle, data, size, word(0), address, address_bytes)
+    call_at(socket.send, socket.handle, data, size, socket.at_once, address, address_bytes)
 
 
 @inline

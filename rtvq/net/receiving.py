@@ -32,9 +32,9 @@ from rtvq.net.limits import (
     RTP_HEAD,
     SEAL_BYTES,
 )
+from rtvq.net.wire import PATIENCE
 from rtvq.stream.stages.peer import ARRIVAL, ARRIVAL_BYTES
 
-_PATIENCE = 50  # ms between two looks at `stopping`
 _MAGIC = int.from_bytes(keys.MAGIC)
 
 
@@ -43,16 +43,17 @@ def serve(address: int, pump_address: int) -> None:
     """Wait for datagrams and deal with them, until `stopping` is set."""
     board = record_at(address, BOARD)
     while not load_acquire(board.stopping, 0):
-        call_at(board.poll, pointer(board.watch, 0), word(1), word(_PATIENCE))
+        if board.poll:
+            call_at(board.poll, pointer(board.watch, 0), word(1), word(PATIENCE))
         call_at(pump_address, address)
 
 
 @c_function()
 def pump(address: int) -> int:
-    """Deal with the datagrams that wait, up to PENDING of them."""
+    """Deal with a datagram; or, to pass parcels on together, with up to PENDING that wait."""
     board = record_at(address, BOARD)
     data, sender, sender_bytes = board.incoming.octets, board.sender, board.sender_bytes
-    for _ in range(PENDING):
+    for count in range(PENDING if board.gathers else 1):
         sender_bytes[0] = len(sender)
         where = pointer(sender, 0), pointer(sender_bytes, 0)
         size = word(
@@ -61,7 +62,7 @@ def pump(address: int) -> int:
                 board.socket.handle,
                 pointer(data, 0),
                 word(len(data)),
-                word(0),
+                board.socket.at_once if count else word(0),
                 where[0],
                 where[1],
             )

@@ -65,7 +65,7 @@ class Switchboard:
         clock.set_up(state.clock)
         state.clock.simulated, state.is_host = time, is_host
         state.socket.handle, state.socket.send = wire.handle, wire.send
-        state.receive, state.poll = wire.receive, wire.poll
+        state.receive, state.poll, state.socket.at_once = wire.receive, wire.poll, wire.at_once
         state.socket.protect, state.unprotect = srtp.PROTECT, srtp.UNPROTECT
         if sys.platform == "win32":
             watch = struct.pack("Qhh", wire.handle, 0x100, 0)  # POLLRDNORM
@@ -114,15 +114,16 @@ class Switchboard:
         return int(self._state.sending.copies)
 
     def connect(self, connection: Connection) -> None:
-        place = self._connections.index(None)
-        self._connections[place] = connection
-        publish(self._state.connections, place, connection.address)
+        self._put(self._connections.index(None), connection)
 
     def disconnect(self, connection: Connection) -> None:
-        place = self._connections.index(connection)
-        self._connections[place] = None
-        publish(self._state.connections, place, 0)
+        self._put(self._connections.index(connection), None)
         self._retire(connection)
+
+    def _put(self, place: int, connection: Connection | None) -> None:
+        self._connections[place] = connection
+        publish(self._state.connections, place, connection.address if connection else 0)
+        self._state.gathers = self._state.is_host and self._connections.count(None) < PLACES - 1
 
     def route(self, routes: dict[int, tuple[Ring, int]]) -> None:
         """For each tag that is to be heard, a peer's ring and the size of its frames."""

@@ -11,13 +11,19 @@ from rtvq.errors import RtvqError
 from rtvq.net.limits import DEFAULT_PORT
 
 _EXPEDITED = 46 << 2  # the DSCP of voice traffic, which Wi-Fi sends first
+PATIENCE = 50  # ms that a wait for a datagram may take
+
+_WAITS_IN_RECEIVE = sys.platform == "linux"
+"""That saves a call for each packet. Elsewhere, no flag keeps a blocking socket's `sendto` from
+waiting too."""
 
 
 class Wire(Protocol):
     handle: int
     send: int  # the address of a function like `sendto`
-    receive: int  # like `recvfrom`; neither may block
-    poll: int  # like `poll`
+    receive: int  # like `recvfrom`
+    at_once: int  # the flags with which neither blocks
+    poll: int  # like `poll`; or 0, if `receive` with no flags waits by itself
 
 
 class Socket:
@@ -35,7 +41,6 @@ class Socket:
             self._socket.close()
             where = f"port {port}" + (f" of {host}" if host else "")
             raise RtvqError(f"cannot open {where}: {error.strerror}") from error
-        self._socket.setblocking(False)
         for level, name, value in (
             (socket.SOL_SOCKET, "SO_RCVBUF", 1 << 21),
             (socket.IPPROTO_IP, "IP_TOS", _EXPEDITED),
@@ -52,6 +57,12 @@ class Socket:
             ctypes.cast(library[name], ctypes.c_void_p).value or 0
             for name in ("sendto", "recvfrom", poll)
         )
+        self._socket.setblocking(_WAITS_IN_RECEIVE)
+        self.at_once = 0
+        if _WAITS_IN_RECEIVE:
+            self.at_once, self.poll = socket.MSG_DONTWAIT, 0
+            timeval = struct.pack("ll", 0, 1_000 * PATIENCE)
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeval)
 
     def close(self) -> None:
         self._socket.close()
