@@ -23,7 +23,15 @@ from rtvq.codec.core.layout import FRAME
 from rtvq.net import messages
 from rtvq.net.connection import PAYLOAD_TYPE, Connection
 from rtvq.net.keys import Greeting
-from rtvq.net.limits import CONTROL, COUNT_BITS, FORWARDED, MOST_PAYLOAD, OWN, RTP_FIRST_BYTE
+from rtvq.net.limits import (
+    CONTROL,
+    COUNT_BITS,
+    FORWARDED,
+    MOST_COPIES,
+    MOST_PAYLOAD,
+    OWN,
+    RTP_FIRST_BYTE,
+)
 from tools.fuzz_readers import mutate, raising_compiled_faults
 from tools.network import KEY, End, World
 
@@ -35,8 +43,9 @@ def _connection(end: End) -> Connection | None:
 
 
 def _payload(random: Random, lane: int, end: End, now: float) -> bytes:
-    card, count, copies = end.member.card, random.choice((0, 1, 2, 16)), random.randrange(4)
-    parcel = bytes([random.randint(1, 3), copies << COUNT_BITS | count]) + random.randbytes(
+    card, count, mode = end.member.card, random.choice((0, 1, 2, 16)), random.randrange(4)
+    copies = min(mode, MOST_COPIES)
+    parcel = bytes([random.randint(1, 3), mode << COUNT_BITS | count]) + random.randbytes(
         copies + (1 + copies) * count * card.frame_bytes
     )
     if lane == OWN:

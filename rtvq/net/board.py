@@ -36,7 +36,8 @@ _SENDING = record(
     sent=np.int64,  # and of the first that waits
     first=np.int64,  # and of the first of all
     tag=np.int64,
-    copies=np.int64,
+    mode=np.int64,
+    is_holding=np.bool_,  # a packet waits for the next, to make a pair
     batches=ATOMIC,  # it moves when the audio thread is done with the connections
 )
 

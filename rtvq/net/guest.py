@@ -7,7 +7,7 @@ from rtvq.errors import RtvqError
 from rtvq.net import keys
 from rtvq.net.connection import Connection
 from rtvq.net.keys import Greeting, Step
-from rtvq.net.limits import MOST_COPIES, MOST_PLAYERS, VERSION
+from rtvq.net.limits import MOST_PLAYERS, VERSION
 from rtvq.net.member import GONE_AFTER, LOST_AFTER, REPORT_DUE, REPORTING, Line, Member
 from rtvq.net.messages import Bye, Card, State
 from rtvq.net.players import Band
@@ -142,4 +142,4 @@ class Guest(Member):
         if own and line and line.state:
             self.name = own[0].name
             self.card = self.card._replace(name=self.name)  # for a host that starts again
-            self.board.send_as(0, min(line.state.wishes.get(own[0].tag, 0), MOST_COPIES))
+            self.board.send_as(0, line.state.wishes.get(own[0].tag, 0))

@@ -10,7 +10,7 @@ from rtvq.net import keys
 from rtvq.net.board import TAGS
 from rtvq.net.connection import Connection
 from rtvq.net.keys import Greeting, Step
-from rtvq.net.limits import MOST_COPIES, MOST_NAME_BYTES, MOST_PLAYERS, VERSION
+from rtvq.net.limits import MOST_COPIES, MOST_NAME_BYTES, MOST_PLAYERS, PAIRED, VERSION
 from rtvq.net.member import GONE_AFTER, LOST_AFTER, REPORT_DUE, REPORTING, Line, Member
 from rtvq.net.messages import Bye, Card
 from rtvq.net.players import Band
@@ -185,12 +185,14 @@ class Host(Member):
         self._shelf.keep([card.digest for card in cards + offered])
         wishes = [self.band.wishes(), *(state.wishes for state in states)]
 
-        def copies(tag: int) -> int:
-            return min(max(wish.get(tag, 0) for wish in wishes), MOST_COPIES)
+        def mode(tag: int) -> int:
+            """Pairs would delay a listener who has not asked for them."""
+            asked = [wish[tag] for wish in wishes if tag in wish] or [0]
+            return min(max(asked), PAIRED if min(asked) >= PAIRED else MOST_COPIES)
 
-        self.board.send_as(self.card.tag, copies(self.card.tag))
+        self.board.send_as(self.card.tag, mode(self.card.tag))
         for guest in guests:
             card = guest.card
             shown = [card] if card and card.echoes else cards if card else []
-            wanted = {card.tag: copies(card.tag)} if card else {}
+            wanted = {card.tag: mode(card.tag)} if card else {}
             self._tell(guest.line, guest.line.report(self.board.now(), shown, wanted))

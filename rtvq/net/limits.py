@@ -11,11 +11,12 @@ RTP_FIRST_BYTE = 0x80  # version 2, with no padding or extension
 MOST_PAYLOAD = MOST_DATAGRAM - RTP_HEAD - SEAL_BYTES
 BUNDLE_HEAD = 6  # bytes before each parcel that a host passes on: its length and its timestamp
 MOST_PARCEL = MOST_PAYLOAD - BUNDLE_HEAD
-PARCEL_HEAD = 2  # bytes: the player's tag, then the counts of copies and of frames
+PARCEL_HEAD = 2  # bytes: the player's tag, then the mode and the count of frames
 MOST_FRAME_BYTES = MOST_PARCEL - PARCEL_HEAD
-COUNT_BITS = 6  # the count of frames has the low bits of its byte, and that of copies the rest
+COUNT_BITS = 6  # the count of frames has the low bits of its byte, and the mode the rest
 MOST_FRAMES = (1 << COUNT_BITS) - 1
 MOST_COPIES = 2
+PAIRED = 3  # the lower modes are counts of copies; this has the most, and two packets go as one
 
 OWN, FORWARDED, CONTROL = range(3)
 """A connection's lanes each way. Each is an RTP stream, which one thread sends."""

@@ -45,7 +45,7 @@ class State(NamedTuple):
     echoed: float  # `sent` of the latest one that it has had, or 0
     held: float  # seconds since that came
     cards: tuple[Card, ...]  # a guest's own; or from the host, everyone's
-    wishes: dict[int, int]  # how many copies it wants from each tag
+    wishes: dict[int, int]  # the mode that it wants from each tag
 
 
 class Ask(NamedTuple):

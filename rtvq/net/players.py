@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rtvq.codec.format import Format
 from rtvq.errors import RtvqError
 from rtvq.native.ring import Ring
-from rtvq.net.limits import MOST_PLAYERS
+from rtvq.net.limits import MOST_COPIES, MOST_PLAYERS, PAIRED
 from rtvq.net.messages import Card
 from rtvq.net.presets import Shelf
 from rtvq.stream.loop import Loop
@@ -63,8 +63,7 @@ class Player(Controls):
             return Figures(self.name, -math.inf, network, 0, network, devices, 0, 0, 0, 0, 0)
         peer, counts = source.peer, source.peer.counts
         buffer = max(1000 * float(peer.delay / peer.jitter.rate), 0)
-        in_packet = max(counts.received / max(counts.packets, 1), 1)
-        lost, late, repaired = (round(counts[n] / in_packet) for n in ("lost", "late", "repaired"))
+        lost, late, repaired = (round(float(counts[n])) for n in ("lost", "late", "repaired"))
         return Figures(
             self.name,
             source.level_db,
@@ -84,14 +83,14 @@ class Player(Controls):
             if source := self._source:
                 source.gain_db, source.pan, source.muted = self.gain_db, self.pan, self.muted
 
-    def _copies_wanted(self) -> int:
-        if len(self._losses) < 2:
+    def _mode_wanted(self) -> int:
+        if self._source is None or len(self._losses) < 2:
             return 0
         frames, singly, in_bursts = (
             new - old for old, new in zip(self._losses[0], self._losses[-1], strict=True)
         )
         if in_bursts > BURST_LOSS * frames:
-            return 2
+            return PAIRED if self._source.waits_long else MOST_COPIES
         return int(singly + in_bursts > LONE_LOSS * frames)
 
 
@@ -152,7 +151,8 @@ class Band:
         return routes
 
     def wishes(self) -> dict[int, int]:
-        return {player._card.tag: player._copies_wanted() for player in self.players.values()}
+        heard = (player for player in self.players.values() if player._source)
+        return {player._card.tag: player._mode_wanted() for player in heard}
 
     def _recognise(self, card: Card, present: Sequence[Card]) -> Player:
         """A new program under an old name may be someone louder, so it inherits no boost."""

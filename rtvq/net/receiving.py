@@ -22,11 +22,13 @@ from rtvq.net.limits import (
     CONTROL,
     COUNT_BITS,
     FORWARDED,
+    MOST_COPIES,
     MOST_DATAGRAM,
     MOST_FRAMES,
     MOST_PARCEL,
     MOST_PAYLOAD,
     OWN,
+    PAIRED,
     PARCEL_HEAD,
     RTP_FIRST_BYTE,
     RTP_HEAD,
@@ -141,7 +143,8 @@ def _deliver(board: Record, parcel: Array, timestamp: int, now: float) -> None:
     if len(parcel) <= PARCEL_HEAD:
         return
     arrivals, size = load_acquire(board.arrivals, word(parcel[0])), board.frame_bytes[parcel[0]]
-    copies, count = word(parcel[1]) >> COUNT_BITS, word(parcel[1]) & MOST_FRAMES
+    mode, count = word(parcel[1]) >> COUNT_BITS, word(parcel[1]) & MOST_FRAMES
+    copies = min(mode, MOST_COPIES)
     at, frames = PARCEL_HEAD + copies, (1 + copies) * count
     if arrivals == 0 or len(parcel) != at + frames * size or ring.writable(arrivals) < frames:
         return
@@ -151,6 +154,7 @@ def _deliver(board: Record, parcel: Array, timestamp: int, now: float) -> None:
             item = record_at(ring.vacant(arrivals), ARRIVAL)
             item.time, item.number = now, timestamp // FRAME - lag + index
             item.span, item.is_copy = count if block == index == 0 else 0, block > 0
+            item.held = count // 2 if mode == PAIRED else 0
             item.lag = parcel[PARCEL_HEAD + copies - 1] if copies else np.uint8(0)
             copy_bytes(place_of(item) + ARRIVAL_BYTES, pointer(parcel, at), size)
             ring.commit(arrivals)

@@ -21,7 +21,7 @@ from rtvq.native.ring import Ring
 from rtvq.net import receiving, sending, srtp
 from rtvq.net.board import BOARD, HISTORY, LETTER, PLACES, TAGS
 from rtvq.net.connection import CONNECTION, Connection, send_to, transmit
-from rtvq.net.limits import CONTROL, RTP_HEAD
+from rtvq.net.limits import CONTROL, MOST_COPIES, PAIRED, RTP_HEAD
 from rtvq.net.wire import Wire
 from rtvq.stream.stages.peer import NUMBERS
 
@@ -106,12 +106,12 @@ class Switchboard:
     def now(self) -> float:
         return _send(self.address, 0, 0, 0)
 
-    def send_as(self, tag: int, copies: int) -> None:
-        self._state.sending.tag, self._state.sending.copies = tag, copies
+    def send_as(self, tag: int, mode: int) -> None:
+        self._state.sending.tag, self._state.sending.mode = tag, min(mode, PAIRED)
 
     @property
     def copies(self) -> int:
-        return int(self._state.sending.copies)
+        return min(int(self._state.sending.mode), MOST_COPIES)
 
     def connect(self, connection: Connection) -> None:
         self._put(self._connections.index(None), connection)

@@ -59,6 +59,12 @@ class Remote(Source):
         """The time, in this end's samples, at which the newest frame would usually have come."""
         return float(self.peer.newest * FRAME / self.peer.ratio + self.peer.jitter.usual)
 
+    @property
+    def waits_long(self) -> bool:
+        """Whether its wait is about the most for playing, so that later frames add no delay."""
+        wait = self.peer.fixed_wait if self.peer.fixed_wait >= 0 else self.peer.jitter.wait
+        return bool(wait >= 0.9 * jitter.PLAYABLE_WAIT * self.peer.jitter.rate)
+
     def _frames(self, seconds: float) -> int:
         return round(seconds * self.format.sample_rate / FRAME)
 

@@ -12,6 +12,7 @@ import pytest
 import soundfile
 
 import rtvq
+from rtvq.net import keys, wire
 
 KEY = "00112233445566778899aabbccddeeff"
 
@@ -106,3 +107,18 @@ def test_a_mistake_gives_one_line(jack, start, line, cause):
 def test_an_argument_of_the_wrong_type_is_named(wrong):
     with pytest.raises(rtvq.RtvqError, match=f"{next(iter(wrong))} must be"):
         rtvq.Relay(**{"bind": "127.0.0.1", "port": 0} | wrong)
+
+
+@pytest.mark.parametrize("waits_in_receive", [True, False])
+def test_a_socket_is_served_and_stops_whichever_way_it_waits(monkeypatch, waits_in_receive):
+    monkeypatch.setattr(wire, "_WAITS_IN_RECEIVE", waits_in_receive)
+    hello = keys.Greeting(keys.Step.HELLO, bytes(range(16)), bytes(16), bytes(8))
+    with (
+        rtvq.Relay(bind="127.0.0.1", port=0, key=KEY) as relay,
+        socket.socket(type=socket.SOCK_DGRAM) as guest,
+    ):
+        guest.settimeout(10)
+        for data in (b"junk" * 20, b"", hello.seal(bytes.fromhex(KEY))):
+            guest.sendto(data, ("127.0.0.1", relay.port))
+        reply = keys.open_greeting(guest.recv(2_000), bytes.fromhex(KEY))
+    assert (reply.step, reply.guest_nonce) == (keys.Step.WELCOME, hello.guest_nonce)

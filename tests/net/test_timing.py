@@ -172,6 +172,28 @@ def test_copies_and_delay_follow_the_network(profile, copies, most_delay, most_k
     assert repaired >= lost / 2 and bool(lost) == bool(copies)
 
 
+def test_packets_go_in_pairs_only_if_no_listener_is_delayed_by_it():
+    def packets_a_second():
+        world.run(20, keep=False)
+        before = guest.port.state.up.packets
+        world.run(1)
+        return guest.port.state.up.packets - before
+
+    world, host, guest = duo(NOISE, effort="fast", listens=False)
+    near = world.add("near", host)
+    far = world.add("far", host)
+    world.run(12)
+    usual = delay(near, guest)
+    far.port.impair([0.0], trace("wifi", [1], 30))
+    assert packets_a_second() == pytest.approx(750, abs=10)
+    assert (guest.member.board.copies, delay(near, guest)) == (2, pytest.approx(usual, abs=8))
+    far.port.impair()
+    guest.port.impair(trace("wifi", [1], 30), [0.0])
+    assert packets_a_second() == pytest.approx(375, abs=10)
+    assert delay(host, guest) <= 480
+    assert 48 * figures(host).delay_ms == pytest.approx(delay(host, guest), abs=32)
+
+
 def test_the_counts_are_those_of_the_network():
     world, host, guest = duo(NOISE, listener={"wait": 0.002}, phase=0.1)
     network = np.zeros(round(0.3 / SLOT))

@@ -29,6 +29,7 @@ REPAIRABLE = 192  # frames that the second decoder may fall behind
 CROSSING = 2  # frames in which it takes over
 _REORDERING = 4  # frames by which a packet may be overtaken
 _LONGEST_BURST = 32  # packets; a longer loss is an outage, which no copy would mend
+_AVERAGED = 32  # packets, whose sizes turn counts of frames into counts of packets
 _DECODING = 2  # what a frame of one channel costs, in steps of the concealment's fit
 NUMBERS = 1 << 27  # frames, after which a timestamp starts again
 
@@ -36,7 +37,8 @@ ARRIVAL = np.dtype(
     [
         ("time", np.float64),  # seconds by the loop's clock; or its samples, on a `relay` ring
         ("number", np.int32),  # of the frame, modulo NUMBERS
-        ("span", np.int16),  # the frames in the packet, if this is its first; or else 0
+        ("span", np.uint8),  # the frames in the packet, if this is its first; or else 0
+        ("held", np.uint8),  # how many of those could have left earlier, and so count as late
         ("lag", np.uint8),  # frames from the packet's own back to its oldest copy
         ("is_copy", np.bool_),
     ]
@@ -48,14 +50,16 @@ SLOT = np.dtype([("number", np.int64)], align=True)
 """The head of a frame that is kept."""
 SLOT_BYTES = SLOT.itemsize
 
-COUNTS = record(  # of frames, but for the first
-    packets=np.int64,
+COUNTS = record(
+    # Of packets.
+    lost=np.float64,
+    late=np.float64,
+    repaired=np.float64,  # by a copy, in time to be played
+    # Of frames.
+    span=np.float64,  # in a packet, of late
     received=np.int64,  # other than as copies
-    lost=np.int64,
     lost_singly=np.int64,  # a packet at a time
     lost_in_bursts=np.int64,  # a few packets at a time; a longer outage is neither
-    late=np.int64,
-    repaired=np.int64,  # by a copy, in time to be played
     concealed=np.int64,
 )
 
@@ -129,27 +133,29 @@ def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
     half, counts = NUMBERS // 2, peer.counts
     number = peer.newest + (item.number - peer.newest + half) % NUMBERS - half
     transit = item.time - number * FRAME / peer.ratio
+    span, prompt = word(item.span), transit - item.held * FRAME / peer.ratio
     if not peer.started:
-        if item.span == 0:
+        if span == 0:
             return
         peer.started, peer.first, peer.newest, peer.due = True, number, number, number
         peer.played, peer.bridge = number - NUMBERS, 1  # so that it may jump to its place
-        jitter.start(peer.jitter, item.time, transit)
-    if item.span:
-        jitter.note_packet(peer.jitter, item.time, transit, number)
-        missing = number - peer.newest
-        counts.packets, peer.lag = counts.packets + 1, item.lag
-        counts.lost += missing if missing >= 0 else -min(item.span, counts.lost)
-        if 0 < missing <= _LONGEST_BURST * item.span:
-            counts.lost_singly += missing * (missing <= item.span + 1)
-            counts.lost_in_bursts += missing * (missing > item.span + 1)
+        counts.span = span
+        jitter.start(peer.jitter, item.time, prompt)
+    if span:
+        jitter.note_packet(peer.jitter, item.time, prompt, number)
+        missing, peer.lag = number - peer.newest, item.lag
+        counts.span += (span - counts.span) / _AVERAGED
+        counts.lost = max(counts.lost + (missing if missing >= 0 else -span) / counts.span, 0)
+        if 0 < missing <= _LONGEST_BURST * span:
+            counts.lost_singly += missing * (missing <= span + 1)
+            counts.lost_in_bursts += missing * (missing > span + 1)
     if not item.is_copy:
         counts.received, peer.newest = counts.received + 1, max(peer.newest, number + 1)
     if _has(peer, number):
         return
     jitter.note_frame(peer.jitter, item.time, transit)
-    counts.late += peer.first <= number < peer.due and not item.is_copy
-    counts.repaired += number >= peer.due and item.is_copy
+    counts.late += (peer.first <= number < peer.due and not item.is_copy) / counts.span
+    counts.repaired += (number >= peer.due and item.is_copy) / counts.span
     if number > peer.newest - peer.slots // 2:
         slot = _slot(peer, number)
         slot.number = number
