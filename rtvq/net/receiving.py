@@ -103,6 +103,8 @@ def _sort(board: Record, size: int, now: float) -> None:
     elif lane == OWN and connection.tag and PARCEL_HEAD < end - RTP_HEAD <= MOST_PARCEL:
         data[RTP_HEAD] = connection.tag  # so that no guest can speak as another
         _deliver(board, data[RTP_HEAD:end], timestamp, now)
+        if not (board.gathers or connection.echoes):
+            return
         pending = board.pending[board.waiting]
         put_number(pending, 0, 2, end - RTP_HEAD)
         put_number(pending, 2, 4, timestamp)
