@@ -194,6 +194,28 @@ def test_packets_go_in_pairs_only_if_no_listener_is_delayed_by_it():
     assert 48 * figures(host).delay_ms == pytest.approx(delay(host, guest), abs=32)
 
 
+@pytest.mark.parametrize("phase", [0, 0.2, 0.4, 0.6, 0.8])
+def test_one_who_joins_while_packets_go_in_pairs_hears_no_gap(phase):
+    world = World()
+    relay = world.add(None)
+    guest = world.add("guest", relay, NOISE, MONO, effort="fast", listens=False, phase=0.3)
+    world.add("far", relay).port.impair([0.0], trace("wifi", [1], 30))
+    world.run(11 + phase, keep=False)
+    before = guest.port.state.up.packets
+    world.run(0.1)
+    assert guest.port.state.up.packets - before < 45
+    near = world.add("near", relay, phase=phase)
+    world.run(3)
+    assert (figures(near).late, figures(near).concealed_ms) == (0, 0)
+
+
+def test_a_copy_that_only_overtakes_its_packet_has_repaired_nothing():
+    world, host, guest = duo(NOISE, listener={"wait": 0.025}, effort="fast")
+    guest.port.impair(np.random.default_rng(0).uniform(0, 0.01, 4_000), [0.0], reorders=True)
+    world.run(5, keep=False)
+    assert (guest.member.board.copies, figures(host).late, figures(host).repaired) == (2, 0, 0)
+
+
 def test_the_counts_are_those_of_the_network():
     world, host, guest = duo(NOISE, listener={"wait": 0.002}, phase=0.1)
     network = np.zeros(round(0.3 / SLOT))

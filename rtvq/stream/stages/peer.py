@@ -46,15 +46,15 @@ ARRIVAL = np.dtype(
 """The head of an item in a peer's ring. The frame follows it."""
 ARRIVAL_BYTES = ARRIVAL.itemsize
 
-SLOT = np.dtype([("number", np.int64)], align=True)
-"""The head of a frame that is kept."""
+SLOT = np.dtype([("number", np.int64), ("is_copy", np.bool_)], align=True)
+"""The head of a frame that is kept. It is a copy until the frame's own packet has come."""
 SLOT_BYTES = SLOT.itemsize
 
 COUNTS = record(
     # Of packets.
     lost=np.float64,
     late=np.float64,
-    repaired=np.float64,  # by a copy, in time to be played
+    repaired=np.float64,  # played from a copy
     # Of frames.
     span=np.float64,  # in a packet, of late
     received=np.int64,  # other than as copies
@@ -89,6 +89,7 @@ PEER = record(
     missed=np.int64,  # the last that was concealed
     newest=np.int64,  # the one after the last that has come
     lag=np.int64,  # as in the latest packet's ARRIVAL
+    held=np.int64,  # likewise
     bridge=np.int64,  # how many are still to be concealed, to cover a jump
     exact=np.int64,  # where the second decoder stands
     is_forked=np.bool_,  # whether the second decoder is in use
@@ -143,7 +144,7 @@ def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
         jitter.start(peer.jitter, item.time, prompt)
     if span:
         jitter.note_packet(peer.jitter, item.time, prompt, number)
-        missing, peer.lag = number - peer.newest, item.lag
+        missing, peer.lag, peer.held = number - peer.newest, item.lag, item.held
         counts.span += (span - counts.span) / _AVERAGED
         counts.lost = max(counts.lost + (missing if missing >= 0 else -span) / counts.span, 0)
         if 0 < missing <= _LONGEST_BURST * span:
@@ -151,14 +152,15 @@ def _accept(peer: Record, item: Record, frame: int, size: int) -> None:
             counts.lost_in_bursts += missing * (missing > span + 1)
     if not item.is_copy:
         counts.received, peer.newest = counts.received + 1, max(peer.newest, number + 1)
-    if _has(peer, number):
+    slot, is_new = _slot(peer, number), not _has(peer, number)
+    if not item.is_copy and (is_new or slot.is_copy):
+        counts.late += (peer.first <= number < peer.due) / counts.span
+        slot.is_copy &= is_new
+    if not is_new:
         return
     jitter.note_frame(peer.jitter, item.time, transit)
-    counts.late += (peer.first <= number < peer.due and not item.is_copy) / counts.span
-    counts.repaired += (number >= peer.due and item.is_copy) / counts.span
     if number > peer.newest - peer.slots // 2:
-        slot = _slot(peer, number)
-        slot.number = number
+        slot.number, slot.is_copy = number, item.is_copy
         peer.is_better |= peer.exact <= number < peer.due
         copy_bytes(place_of(slot) + SLOT_BYTES, frame, size)
 
@@ -189,7 +191,9 @@ def _steer(peer: Record, source: Record, moment: Record) -> None:
     if peer.is_recording and peer.due < timing.step_frame:
         base -= timing.step
     peer.delay = moment.samples - position / peer.ratio - base
-    wanted = peer.fixed_wait if peer.fixed_wait >= 0 else timing.wait
+    # One who joins may get pairs, until the sender hears of it.
+    least = peer.held * FRAME / peer.ratio + jitter.LEAST_WAIT * timing.rate
+    wanted = peer.fixed_wait if peer.fixed_wait >= 0 else max(timing.wait, least)
     peer.slack = NEAR if peer.is_recording else min(max(wanted * peer.ratio, 2), NEAR)
     if not peer.is_recording:  # a frame is needed when the callback that reaches it begins
         wanted += moment.period - 1 + ahead / peer.ratio
@@ -221,6 +225,7 @@ def _play(peer: Record, source: Record, moment: Record) -> None:
         peer.counts.concealed += peer.played > peer.due - NUMBERS // 2
     if playable:
         peer.played = peer.due + 1
+        peer.counts.repaired += _slot(peer, peer.due).is_copy / peer.counts.span
     else:
         peer.missed = peer.due
     if not holding:
