@@ -17,7 +17,10 @@ from rtvq.training.hearing import errors
 from rtvq.training.observe import Observations
 from rtvq.training.trials import Measure, fit_by_trial
 
-ROUNDS = 6  # of moving the prior and the restarts, and later of refitting the quantisers
+ROUNDS = 6  # of moving the prior and the restarts
+REFITS = 24  # rounds of refitting the quantisers
+OUTWARDS = 0.5, 1.0  # the biases that are tried in refitting; the best depends on sound and rate
+SNR_WEIGHT = 2  # against the band levels, in choosing among those
 TRIAL = 8  # excerpts that are coded end to end
 BATCH = 64  # excerpts in a round, at each rate
 
@@ -53,16 +56,26 @@ def train(
         batch = [clips[index] for index in rng.permutation(len(clips))[:count]]
         return observe_all(tried, _excerpts(batch, bitrate), pool)
 
+    def refitted(tried: Preset, outward: float) -> Preset:
+        for (stride, factor), bitrate in itertools.product(strides(REFITS), bitrates):
+            seen = observe(tried, bitrate, factor * BATCH)
+            tried = refit(tried, seen, pool, stride=stride, outward=outward)
+        return tried
+
+    def worth(tried: Preset) -> float:
+        """Band levels alone would favour codebooks that are too large, and so noisy."""
+        gains = [gain(tried, preset, clips, bitrate, loss) for bitrate in bitrates]
+        return min(levels + SNR_WEIGHT * snr for levels, snr in gains)
+
     with ThreadPoolExecutor() as pool:
         for bitrate in list(bitrates) * ROUNDS:
             preset = recentre(preset, observe(preset, bitrate, BATCH))
-        refitted = preset = fit_by_trial(preset, draw, rng, pool, lambda done: report(0.95 * done))
-        for (stride, factor), bitrate in itertools.product(strides(ROUNDS), bitrates):
-            seen = observe(refitted, bitrate, factor * BATCH)
-            refitted = refit(refitted, seen, pool, stride=stride)
-    # Least squares lowers the noise, but that does not always bring the bands' levels closer.
-    gains = [gain(refitted, preset, clips, bitrate, loss).levels for bitrate in bitrates]
-    return refitted if min(gains) > 0 else preset
+        preset = fit_by_trial(preset, draw, rng, pool, lambda done: report(0.85 * done))
+        choices = [preset]
+        for outward in OUTWARDS:
+            choices.append(refitted(preset, outward))
+            report(0.85 + 0.14 * (len(choices) - 1) / len(OUTWARDS))
+    return max(choices, key=worth)
 
 
 def gain(

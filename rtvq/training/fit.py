@@ -75,10 +75,14 @@ def refit(
     pool: Executor,
     *,
     stride: float = 1.0,
+    outward: float = 1.0,
     scale: bool = True,
     rotation: bool = True,
 ) -> Preset:
-    """Move every quantiser that was used enough. A `stride` above 1 over-relaxes the step."""
+    """Move every quantiser that was used enough. A `stride` above 1 over-relaxes the step.
+
+    `outward` is a factor on OUTWARD_BIAS.
+    """
     seen = Observations(*map(np.concatenate, zip(*observations, strict=True)))
 
     def run(depth: int) -> tuple[Stage, ...]:
@@ -88,8 +92,8 @@ def refit(
         widths = preset["widths"][depth, : len(stages)].astype(np.int32)
         parts = (seen.codes[rows, None] >> (np.cumsum(widths) - widths)) & ((1 << widths) - 1)
         metrics = seen.metrics[rows] + np.float32(1e-3) * np.eye(DIMENSION, dtype=np.float32)
-        energy_bias = np.float32(np.interp(depth, list(OUTWARD_BIAS), list(OUTWARD_BIAS.values())))
-        slopes = seen.slopes[rows] + energy_bias * seen.words[rows]
+        bias = outward * np.interp(depth, list(OUTWARD_BIAS), list(OUTWARD_BIAS.values()))
+        slopes = seen.slopes[rows] + np.float32(bias) * seen.words[rows]
         moves = np.linalg.solve(metrics, slopes[..., None])[..., 0]
         # Loudness is heard in dB, so a frame counts less the noisier it already is.
         noises = seen.noises[rows] / seen.gains[rows] ** 2

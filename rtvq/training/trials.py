@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 import numpy as np
 from numpy.typing import NDArray
 
-from rtvq.codec.core.layout import ORDER, TAPS
+from rtvq.codec.core.layout import ORDER, RESTARTS, TAPS
 from rtvq.codec.preset import Preset
 from rtvq.training.fit import shifted_prior
 
@@ -32,7 +32,8 @@ _IN_DECIBELS = ("leaks", "damping", "long_leak", "envelopes")  # these grow by g
 _KNEE = 16  # the gains below this one make up for a change in the spacing of the others
 _SPACINGS = 0.6, 1.1  # the least and the most, against the usual one
 _ENDS = np.cumsum([len(knots) for _, knots in _CURVES.values()])
-OFFSETS = int(_ENDS[-1])
+_RESTART_NUDGE, _RESTART_KNOTS = 0.7, (1, 2, 4, ORDER)  # each but the first has a curve of its own
+OFFSETS = int(_ENDS[-1]) + (RESTARTS - 1) * len(_RESTART_KNOTS)
 
 Measure = Callable[[Preset], NDArray[np.float64]]
 """A preset's error on some excerpts, in dB."""
@@ -40,13 +41,16 @@ Measure = Callable[[Preset], NDArray[np.float64]]
 
 def nudged(preset: Preset, offsets: NDArray[np.float64]) -> Preset:
     """`preset`, moved by so many nudges at each knot."""
-    tables = dict(preset)
-    for name, own in zip(_CURVES, np.split(offsets, _ENDS[:-1]), strict=True):
+    tables, (*curves, rest) = dict(preset), np.split(offsets, _ENDS)
+    restarts = preset["restarts"].copy()
+    for restart, own in zip(restarts[1:], np.split(rest, RESTARTS - 1), strict=True):
+        restart += np.interp(_LAGS, _RESTART_KNOTS, _RESTART_NUDGE * own) / _LAGS
+    for name, own in zip(_CURVES, curves, strict=True):
         table, (size, knots) = preset[name], _CURVES[name]
         curve = np.interp(np.arange(table.shape[-1]) + 1, knots, size * own)
         growth = np.minimum(np.exp(curve), MOST_GROWTH)
         if name == "prior":
-            tables |= shifted_prior(table, preset["restarts"], curve / _LAGS)
+            tables |= shifted_prior(table, restarts, curve / _LAGS)
         elif name == "gains":
             tables[name] = _respaced(table, np.clip(growth[0], *_SPACINGS))
         elif name in _IN_DECIBELS:

@@ -19,6 +19,7 @@ def whistle(seconds, sample_rate, channels):
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(custom, "ROUNDS", 3)
+    monkeypatch.setattr(custom, "REFITS", 3)
     monkeypatch.setattr(trials, "STEPS", 5)
 
 

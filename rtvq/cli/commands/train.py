@@ -6,6 +6,7 @@ Use the result with --preset; a file made with it decodes without it.
 """
 
 import argparse
+import os
 
 from rtvq.cli import options
 from rtvq.cli.exits import report_damage, say
@@ -39,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # Training has a thread for each core already; with NumPy's own too, it takes twice as long.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when NumPy loads
     import numpy as np
 
     from rtvq.codec.preset import Preset
