@@ -165,6 +165,7 @@ def full_relay(_work: Workload) -> Iterator[Target]:
         for number, (end, ear) in enumerate(zip(ends, ears, strict=True)):
             end.take_part(f"{number}", ear)
             stack.callback(end.close)
+            os.set_blocking(end._socket.handle, False)  # one thread reads them all in turn
         ticker = Repeater(lambda: min([end.member.tick() for end in ends]))
         ticker.start()
         stack.callback(ticker.stop)
