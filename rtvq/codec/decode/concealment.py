@@ -134,7 +134,7 @@ def refine(guess: Record, allowance: int) -> int:
     if steps:
         for at in range(unused, LENGTH, FRAME):
             store(guess.taps, at, reverse(load(guess.polynomial, LENGTH + 1 - at, FRAME)))
-    return steps * cost // (MEMORY + _OVERHEAD)
+    return int(steps * cost // (MEMORY + _OVERHEAD))
 
 
 @kernel
