@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    # Training has a thread for each core already; with NumPy's own too, it takes twice as long.
+    # Training has a thread for each core already; NumPy's own would only slow it down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when NumPy loads
     import numpy as np
 
