@@ -145,3 +145,9 @@ def _register(unit: Unit) -> None:
 def unroll(code: Emitter) -> None:
     """`unroll()`, as the last statement of a loop of constant length, writes the loop out."""
     code.mark_next_jump("llvm.loop.unroll.full")
+
+
+@primitive(lambda: types.none)
+def keep_rolled(code: Emitter) -> None:
+    """The opposite of `unroll()`, for a short loop that LLVM would make too large for AVX2."""
+    code.mark_next_jump("llvm.loop.unroll.disable")

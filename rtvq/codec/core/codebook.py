@@ -7,7 +7,7 @@ From its lowest bit up, a code holds a sign and an index for each stage in turn.
 
 import numpy as np
 
-from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH
+from rtvq.codec.core.layout import DIMENSION, FRAME, STORED_DEPTH
 from rtvq.codec.core.tables import ENTRY
 from rtvq.native.compile import inline, kernel
 from rtvq.native.memory import Record, record
@@ -75,7 +75,7 @@ def expand(tables: Record, depths: Vector, codes: Vector, work: Record) -> None:
 @kernel
 def list_words(tables: Record, work: Record) -> None:
     """Expand the small quantisers once, so that their codewords can be looked up."""
-    for depth in range(LISTED_DEPTH + 1):
+    for depth in range(STORED_DEPTH + 1):
         for first in range(0, 1 << depth, LANES):
             expand(tables, splat(np.int32(depth), LANES), ramp(LANES) + first, work)
             for lane in range(min(LANES, 1 << depth)):
@@ -97,7 +97,7 @@ def _look_up(tables: Record, fields: Record, vector: int) -> Vector:
 def excitation_of(tables: Record, fields: Record, work: Record) -> Vector:
     """A frame's excitation: each vector's codeword, times the gain and the envelope."""
     samples = ramp(FRAME)
-    if fields.deepest <= LISTED_DEPTH:
+    if fields.deepest <= STORED_DEPTH:
         early = join(_look_up(tables, fields, 0), _look_up(tables, fields, 2))
         words = join(early, join(_look_up(tables, fields, 4), _look_up(tables, fields, 6)))
     else:

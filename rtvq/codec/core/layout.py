@@ -11,7 +11,8 @@ TAPS = 128  # of the long predictor, at lags from ORDER on
 MAX_DEPTH = 24  # bits in a vector's code
 MAX_STAGES = 4
 MAX_WIDTH = 8  # bits that one stage takes from a code, its sign among them
-LISTED_DEPTH = MAX_WIDTH  # up to here, coders expand the codewords in advance
+LISTED_DEPTH = MAX_WIDTH  # up to here, the encoder scans the codewords themselves
+STORED_DEPTH = 12  # and up to here, coders expand them in advance
 MAX_ENTRIES = 4096  # in all the codebooks of a preset
 
 SYMBOL_BITS = 3

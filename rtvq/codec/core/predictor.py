@@ -20,6 +20,7 @@ from rtvq.native.vector import (
     as_bits,
     convert,
     count_ones,
+    count_set,
     funnel,
     join,
     load,
@@ -189,14 +190,15 @@ def _adapt_long_taps(tables: Record, predictor: Record, excitation: Vector) -> N
     signs[0] = as_bits(excitation < 0)
     stored = load(predictor.excitation, predictor.now, FRAME)  # or LLVM 22 fails in WebAssembly
     heard = splat(as_bits(abs(stored) > 0), GROUP)
-    count = count_ones(heard)
+    count = np.int32(count_set(abs(stored) > 0))
+    leak, limit = tables.long_leak, tables.long_limit
     for tap in range(0, TAPS, GROUP):
         word, shift = (ORDER + tap) >> 5, (ORDER + tap) & 31
         lagged = funnel(signs[word], signs[word + 1], ramp(GROUP) + shift)
         agreement = count - (count_ones((lagged ^ signs[0]) & heard) << 1)
-        taps = load(predictor.long_taps, tap, GROUP) * tables.long_leak
+        taps = load(predictor.long_taps, tap, GROUP) * leak
         taps += convert(agreement, np.float32) * load(tables.long_steps, tap, GROUP)
-        store(predictor.long_taps, tap, clamp(taps, tables.long_limit))
+        store(predictor.long_taps, tap, clamp(taps, limit))
         unroll()
     if heard[0] == 0:
         for tap in range(0, TAPS, GROUP):

@@ -31,7 +31,7 @@ TABLES = record(
     widths=(np.int32, (MAX_STAGES, MAX_DEPTH + 1)),
     starts=(np.int32, (MAX_STAGES, MAX_DEPTH + 1)),
     entries=(np.float32, (ROWS, ENTRY)),
-    listed=(np.float32, (2 << layout.LISTED_DEPTH, layout.DIMENSION)),  # at 2**depth + code
+    listed=(np.float32, (2 << layout.STORED_DEPTH, layout.DIMENSION)),  # at 2**depth + code
     long_leak=np.float32,
     long_limit=np.float32,
 )

@@ -22,12 +22,12 @@ from rtvq.native.vector import (
     ramp,
     store,
     total,
-    window,
     zeros,
 )
 
 RESCUES, RESCUE_STEP = 4, 3  # the most further gains to try, and the steps between them
 UNEVEN = 3.0  # a vector with this many times the mean power suggests an attack
+PAIRS = FRAME // 2
 
 CHOICE = record(
     trial=frame.FIELDS,
@@ -134,6 +134,11 @@ def rest(encoder: Record, source: Record) -> None:
     encoder.choice.cost = source.level = 0
 
 
+@inline
+def _add_pairs(values: Vector, pairs: int) -> Vector:
+    return permute(values, ramp(pairs) * 2) + permute(values, ramp(pairs) * 2 + 1)
+
+
 @kernel
 def choose(encoder: Record, source: Record, squares: Vector) -> None:
     """Fill in the channel's fields, given the likely power of each sample of excitation."""
@@ -141,9 +146,7 @@ def choose(encoder: Record, source: Record, squares: Vector) -> None:
     trial, fields = encoder.choice.trial, source.shared.fields
     depth = np.uint32(min(source.bits >> 3, MAX_DEPTH))
     bias, count = settings.gain_bias[depth], settings.gains[depth]
-    squares += window(squares, 1, FRAME)
-    squares += window(squares, 2, FRAME)
-    powers = permute(squares, ramp(VECTORS) * DIMENSION) * (1 / DIMENSION)
+    powers = _add_pairs(_add_pairs(squares, PAIRS), VECTORS) * (1 / DIMENSION)
     power, peak = total(powers) * np.float32(1 / VECTORS), greatest(powers)
     held, source.level = source.level * settings.hold, power + settings.peak_mix * peak
     if source.anchors.pure:

@@ -11,7 +11,7 @@ from rtvq.codec.core.layout import DIMENSION, FRAME, LISTED_DEPTH, VECTORS
 from rtvq.codec.encode.search.candidates import SQUARE
 from rtvq.codec.encode.search.scan import FILTERED, axes_of, filter_codebook, first_to_scan, scan
 from rtvq.codec.encode.search.survivors import SURVIVORS, descend, finish, plant
-from rtvq.codec.encode.search.tags import PARENT, WORST, scatter, take_least
+from rtvq.codec.encode.search.tags import PARENT, WORST, merged, queued, take_least
 from rtvq.native.compile import inline, kernel, unroll
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
@@ -19,7 +19,6 @@ from rtvq.native.vector import (
     Vector,
     fma,
     load,
-    minimum,
     peek,
     permute,
     ramp,
@@ -131,10 +130,11 @@ def _step_listed(
     best, count = splat(WORST, LANES), peek(candidates.spans, settings.eighths)
     for path in range(paths):
         begin, at, base = search.begins[path], _slot(vector, path), search.costs[path]
-        found = scan(filtered, begin, count, gain, search.remainders, at, base)
-        best = minimum(scatter(found, path), best) if path else found
+        found = scan(filtered, begin, count, gain, search.remainders, at, base, path)
+        best = merged(best, found) if path else found
+    queues = queued(best)
     for path in range(kept):
-        search.costs[path], origin, best = take_least(best)
+        search.costs[path], origin, queues = take_least(queues)
         parent, code = origin >> PARENT, origin & ((1 << PARENT) - 1)
         signed = gain * np.float32(1 - 2 * (code & 1))
         _extend(problem, search, vector, path, parent, filtered.directions, code >> 1, signed)
@@ -159,9 +159,9 @@ def _step_staged(
     for path in range(paths):
         at = _slot(vector, path)
         plant(survivors, path, problem, search.remainders, at, gain, search.costs[path])
-    best = descend(books, settings, survivors, paths, depth)
+    queues = queued(descend(books, settings, survivors, paths, depth))
     for path in range(kept):
-        search.costs[path], origin, best = take_least(best)
+        search.costs[path], origin, queues = take_least(queues)
         search.parents[vector, path], search.choices[vector, path] = finish(
             books, survivors, depth, origin, path
         )

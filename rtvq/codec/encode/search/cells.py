@@ -17,6 +17,7 @@ CELLS = record(
     centres=(np.float32, (2 * ENTRIES, DIMENSION)),
     scales=(np.float32, 2 * ENTRIES),
     columns=(np.float32, (ENTRIES, DIMENSION, DIMENSION)),  # of a first entry's scaled rotation
+    is_small=np.bool_,  # the first stage has at most half of ENTRIES
     is_usable=np.bool_,
 )
 
@@ -36,4 +37,5 @@ def lay_out_cells(all_cells: Array, tables: Record, transforms: Array) -> None:
         cells["centres"] = np.c_[vectors[0], -vectors[0]].reshape(-1, DIMENSION)
         cells["scales"], cells["columns"] = scales.repeat(2), matrices.swapaxes(1, 2)
         turns = matrices / scales[:, None, None] - np.eye(DIMENSION)
+        cells["is_small"] = counts[0] <= ENTRIES // 2
         cells["is_usable"] = np.square(turns).sum(axis=1).mean() < SLIGHT**2

@@ -87,18 +87,19 @@ def _scores(
 
 @inline
 def _choose(
-    directions: Array, first: int, credits: Array, scale: Scalar, wanted: Four
+    directions: Array, first: int, credits: Array, scale: Scalar, wanted: Four, is_small: bool
 ) -> tuple[Vector, Vector]:
     """Tags: (the best in each lane, the best of all in every lane)."""
-    early = maximum(
+    best = maximum(
         _scores(directions, first, credits, scale, wanted, 0),
         _scores(directions, first, credits, scale, wanted, LANES),
     )
-    late = maximum(
-        _scores(directions, first, credits, scale, wanted, 2 * LANES),
-        _scores(directions, first, credits, scale, wanted, 3 * LANES),
-    )
-    best = maximum(early, late)
+    if not is_small:
+        late = maximum(
+            _scores(directions, first, credits, scale, wanted, 2 * LANES),
+            _scores(directions, first, credits, scale, wanted, 3 * LANES),
+        )
+        best = maximum(best, late)
     winner = maximum(best, permute(best, ramp(LANES) ^ 4))
     winner = maximum(winner, permute(winner, ramp(LANES) ^ 2))
     return best, maximum(winner, permute(winner, ramp(LANES) ^ 1))
@@ -171,7 +172,7 @@ def run(books: Record, problem: Record, fields: Record, codes: Array) -> Scalar:
         depth = np.uint32(fields.depths[vector])
         cells, filtered = _cells_of(books, depth), problem.filtered[depth & 1]
         lists, wanted = filtered.directions, _spread(ahead, LANES)
-        best, winner = _choose(lists, PROBES, cells.credits, one, wanted)
+        best, winner = _choose(lists, PROBES, cells.credits, one, wanted, cells.is_small)
         first, heard = winner[0] & (2 * ENTRIES - 1), _fetch(lists, FIRSTS, best, winner)
         miss = (
             wanted[0] - heard[0],
@@ -179,7 +180,9 @@ def run(books: Record, problem: Record, fields: Record, codes: Array) -> Scalar:
             wanted[2] - heard[2],
             wanted[3] - heard[3],
         )
-        best, winner = _choose(lists, SECONDS, filtered.energies, peek(cells.scales, first), miss)
+        best, winner = _choose(
+            lists, SECONDS, filtered.energies, peek(cells.scales, first), miss, False
+        )
         second, inner = winner[0] & (2 * ENTRIES - 1), _fetch(cells.axes[1], 0, best, winner)
 
         centre = _twice(load(cells.centres, (first, 0), DIMENSION))

@@ -4,8 +4,8 @@ import numpy as np
 
 from rtvq.codec.core.layout import DIMENSION, FRAME
 from rtvq.codec.encode.search.candidates import BINS_PER_UNIT, MOST_CANDIDATES
-from rtvq.codec.encode.search.tags import WIDE, WORST, folded, tag_signed
-from rtvq.native.compile import inline, kernel
+from rtvq.codec.encode.search.tags import PARENT, WIDE, WORST, folded, tag_signed
+from rtvq.native.compile import inline, keep_rolled, kernel
 from rtvq.native.memory import Array, Record, Scalar, record
 from rtvq.native.vector import (
     LANES,
@@ -76,12 +76,19 @@ def first_to_scan(candidates: Record, eighths: Scalar, gain: Scalar, sample: Sca
 
 @inline
 def scan(
-    filtered: Record, begin: int, count: int, gain: float, wanted: Array, first: int, base: float
+    filtered: Record,
+    begin: int,
+    count: int,
+    gain: float,
+    wanted: Array,
+    first: int,
+    base: float,
+    path: int,
 ) -> Vector:
     """The least of `base - 2 gain |wanted . direction| + gain^2 energy` in each lane, tagged."""
     w0, w1 = peek(wanted, first), peek(wanted, first + 1)
     w2, w3 = peek(wanted, first + 2), peek(wanted, first + 3)
-    best, codes = splat(WORST, WIDE), (ramp(WIDE) + begin) << 1
+    best, codes = splat(WORST, WIDE), (ramp(WIDE) << 1) + (2 * begin + (path << PARENT))
     for at in range(begin, begin + count, WIDE):
         dot = load(filtered.directions, (0, at), WIDE) * w0
         dot = fma(load(filtered.directions, (1, at), WIDE), w1, dot)
@@ -91,4 +98,5 @@ def scan(
         cost = fma(abs(dot), -gain - gain, cost)
         best = minimum(tag_signed(cost, codes, dot), best)
         codes += 2 * WIDE
+        keep_rolled()
     return folded(best)

@@ -11,12 +11,14 @@ from rtvq.codec.core.codebook import flip
 from rtvq.codec.core.layout import DIMENSION, MAX_STAGES
 from rtvq.codec.core.tables import SCALE
 from rtvq.codec.encode.search.candidates import SQUARE
+from rtvq.codec.encode.search.scan import Four, axes_of
 from rtvq.codec.encode.search.tags import (
     PARENT,
     WIDE,
     WORST,
     folded,
-    scatter,
+    merged,
+    queued,
     tag_signed,
     take_least,
 )
@@ -42,6 +44,7 @@ _NODE = record(
     numbers=(np.float32, (3, SQUARE)),  # the rows MATRIX, LEFT and ERROR
     unit=np.float32,  # the gain, times the scales so far
     cost=np.float32,  # of its path before this vector
+    plain_cost=np.float32,  # at the last stage: what it would cost with no further entry
     code=np.int32,
     path=np.int32,
 )
@@ -69,13 +72,11 @@ def _times(matrix: Vector, column: Vector) -> Vector:
 
 
 @inline
-def _dot(books: Record, at: int, numbers: Array, row: int, first: int) -> Vector:
+def _dot(words: Four, numbers: Array, row: int, first: int) -> Vector:
     """Of WIDE entries with four of a node's numbers."""
-    dot = load(books.axes, (0, at), WIDE) * peek(numbers, (row, first))
-    for axis in range(1, DIMENSION):
-        dot = fma(load(books.axes, (axis, at), WIDE), peek(numbers, (row, first + axis)), dot)
-        unroll()
-    return dot
+    dot = fma(words[1], peek(numbers, (row, first + 1)), words[0] * peek(numbers, (row, first)))
+    dot = fma(words[2], peek(numbers, (row, first + 2)), dot)
+    return fma(words[3], peek(numbers, (row, first + 3)), dot)
 
 
 @inline
@@ -88,14 +89,14 @@ def _energy(numbers: Array, row: int, stride: int) -> Vector:
 
 
 @inline
-def _scan_early(books: Record, node: Record, entries: range, weight: Scalar) -> Vector:
+def _scan_early(books: Record, node: Record, place: int, entries: range, weight: Scalar) -> Vector:
     """The best entries by plain distance, since later stages will reach in every direction."""
     weight *= node.unit * node.unit
     base = fma(_energy(node.numbers, LEFT, 1), weight, node.cost)
-    best, parts = splat(WORST, WIDE), ramp(WIDE) << 1
+    best, parts = splat(WORST, WIDE), (ramp(WIDE) << 1) + (place << PARENT)
     for block in entries:
         at = block * WIDE
-        dots = _dot(books, at, node.numbers, LEFT, 0)
+        dots = _dot(axes_of(books.axes, at, WIDE), node.numbers, LEFT, 0)
         costs = fma(load(books.axes, (DIMENSION, at), WIDE), weight, base)
         best = minimum(tag_signed(fma(abs(dots), -weight - weight, costs), parts, dots), best)
         parts += 2 * WIDE
@@ -103,23 +104,17 @@ def _scan_early(books: Record, node: Record, entries: range, weight: Scalar) -> 
 
 
 @inline
-def _scan_last(books: Record, node: Record, entries: range) -> Vector:
-    """The best entries by their true cost."""
+def _scan_last(words: Four, parts: Vector, node: Record) -> Vector:
+    """WIDE entries by their true cost."""
     numbers = node.numbers
-    base = _energy(numbers, ERROR, DIMENSION) + node.cost
-    best, parts = splat(WORST, WIDE), ramp(WIDE) << 1
-    for block in entries:
-        at = block * WIDE
-        filtered = _dot(books, at, numbers, MATRIX, 0)
-        dots, costs = filtered * peek(numbers, (ERROR, 0)), fma(filtered, filtered, base)
-        for row in range(DIMENSION, SQUARE, DIMENSION):
-            filtered = _dot(books, at, numbers, MATRIX, row)
-            dots = fma(filtered, peek(numbers, (ERROR, row)), dots)
-            costs = fma(filtered, filtered, costs)
-            unroll()
-        best = minimum(tag_signed(fma(abs(dots), -2, costs), parts, dots), best)
-        parts += 2 * WIDE
-    return folded(best)
+    filtered = _dot(words, numbers, MATRIX, 0)
+    dots, costs = filtered * peek(numbers, (ERROR, 0)), filtered * filtered
+    for row in range(DIMENSION, SQUARE, DIMENSION):
+        filtered = _dot(words, numbers, MATRIX, row)
+        dots = fma(filtered, peek(numbers, (ERROR, row)), dots)
+        costs = fma(filtered, filtered, costs)
+        unroll()
+    return folded(tag_signed(fma(abs(dots), -2, costs + node.plain_cost), parts, dots))
 
 
 @inline
@@ -158,6 +153,12 @@ def _carry_left(books: Record, child: Record, parent: Record, entry: int, part: 
 
 
 @inline
+def _share(inverse: Array, step: Scalar, sample: int) -> Vector:
+    """What one sample of the target adds to the ideal codeword."""
+    return load(inverse, DIMENSION - sample, DIMENSION) * step
+
+
+@inline
 def plant(
     survivors: Record,
     path: int,
@@ -169,13 +170,12 @@ def plant(
 ) -> None:
     """Start from a path, whose target for this vector is in `wanted` from `at` on."""
     node, inverse, step = survivors.nodes[0, np.uint32(path)], problem.inverse, np.float32(1) / gain
-    ideal = load(inverse, DIMENSION, DIMENSION) * step * peek(wanted, at)
-    for axis in range(1, DIMENSION):
-        column = load(inverse, DIMENSION - axis, DIMENSION) * step
-        ideal = fma(column, peek(wanted, at + axis), ideal)
-        unroll()
+    early = _share(inverse, step, 0) * peek(wanted, at)
+    late = _share(inverse, step, 2) * peek(wanted, at + 2)
+    early = fma(_share(inverse, step, 1), peek(wanted, at + 1), early)
+    late = fma(_share(inverse, step, 3), peek(wanted, at + 3), late)
     store(node.numbers, (MATRIX, 0), load(problem.triangle, 0, SQUARE) * gain)
-    store(node.numbers, (LEFT, 0), ideal)
+    store(node.numbers, (LEFT, 0), early + late)
     store(node.numbers, (ERROR, 0), permute(load(wanted, at, DIMENSION), ramp(SQUARE) >> 2))
     node.unit, node.cost, node.code, node.path = gain, cost, 0, path
 
@@ -195,10 +195,11 @@ def descend(
         weight, best = peek(settings.stage_weight, depth - used - width), splat(WORST, LANES)
         entries = _entries(books, stage, depth)
         for place in range(count if stage else paths):
-            found = _scan_early(books, nodes[stage, place], entries, weight)
-            best = minimum(scatter(found, place), best)
+            found = _scan_early(books, nodes[stage, place], place, entries, weight)
+            best = merged(best, found)
+        queues = queued(best)
         for place in range(count):
-            _, survivors.origins[place], best = take_least(best)
+            _, survivors.origins[place], queues = take_least(queues)
         for place in range(count):
             origin = survivors.origins[place]
             parent, child = nodes[stage, np.uint32(origin >> PARENT)], nodes[stage + 1, place]
@@ -213,10 +214,17 @@ def descend(
             )
         used += width
     best, final = splat(WORST, LANES), np.uint32(last)
-    entries = _entries(books, final, depth)
+    parts = ramp(WIDE) << 1
     for place in range(count):
-        found = _scan_last(books, nodes[final, place], entries)
-        best = minimum(scatter(found, place), best)
+        node = nodes[final, place]
+        node.plain_cost = _energy(node.numbers, ERROR, DIMENSION)[0] + node.cost
+    # With the nodes outside, LLVM would hold their numbers in more registers than AVX2 has.
+    for block in _entries(books, final, depth):
+        words = axes_of(books.axes, block * WIDE, WIDE)
+        for place in range(count):
+            found = _scan_last(words, parts + (place << PARENT), nodes[final, place])
+            best = merged(best, found)
+        parts += 2 * WIDE
     return best
 
 

@@ -8,12 +8,11 @@ from rtvq.native.memory import Scalar
 from rtvq.native.vector import (
     LANES,
     Vector,
-    least,
+    maximum,
     minimum,
     permute,
     ramp,
     reinterpret,
-    splat,
     where,
     window,
 )
@@ -22,6 +21,10 @@ WIDE = 2 * LANES  # codewords that are scanned at a time
 PARENT = MAX_WIDTH  # a tag is a lane number, above one stage's part of a code
 MASK = (LANES << PARENT) - 1
 WORST = np.float32(2.0**100)
+QUEUES = LANES // 2
+
+Queues = tuple[Vector, Vector]
+"""LANES costs in pairs: (the lesser of each, the greater). Half a register is quicker to search."""
 
 
 @inline
@@ -41,10 +44,19 @@ def tag_of(costs: Vector) -> Vector:
 
 
 @inline
-def take_least(costs: Vector) -> tuple[Scalar, int, Vector]:
-    """(the least cost, its tag, the costs without it)"""
-    cost = least(costs)
-    return cost, tag_of(splat(cost, 1))[0], where(costs == cost, WORST, costs)
+def queued(costs: Vector) -> Queues:
+    low, high = window(costs, 0, QUEUES), window(costs, QUEUES, QUEUES)
+    return minimum(low, high), maximum(low, high)
+
+
+@inline
+def take_least(queues: Queues) -> tuple[Scalar, int, Queues]:
+    """(the least cost, its tag, the queues without it)"""
+    heads, tails = queues
+    cost = minimum(heads, permute(heads, ramp(QUEUES) ^ 2))
+    cost = minimum(cost, permute(cost, ramp(QUEUES) ^ 1))
+    is_taken = heads == cost
+    return cost[0], tag_of(cost)[0], (where(is_taken, tails, heads), where(is_taken, WORST, tails))
 
 
 @inline
@@ -54,7 +66,6 @@ def folded(costs: Vector) -> Vector:
 
 
 @inline
-def scatter(costs: Vector, parent: int) -> Vector:
-    """Name the parent, and turn the lanes, so that different parents' best seldom compete."""
-    turned = permute(costs, (ramp(LANES) + parent) & (LANES - 1))
-    return reinterpret(reinterpret(turned, np.int32) | (parent << PARENT), np.float32)
+def merged(best: Vector, costs: Vector) -> Vector:
+    """The best so far turn by a lane, so that different parents' best seldom compete."""
+    return minimum(costs, permute(best, (ramp(LANES) + 1) & (LANES - 1)))
