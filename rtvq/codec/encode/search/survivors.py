@@ -44,7 +44,6 @@ _NODE = record(
     numbers=(np.float32, (3, SQUARE)),  # the rows MATRIX, LEFT and ERROR
     unit=np.float32,  # the gain, times the scales so far
     cost=np.float32,  # of its path before this vector
-    plain_cost=np.float32,  # at the last stage: what it would cost with no further entry
     code=np.int32,
     path=np.int32,
 )
@@ -107,14 +106,15 @@ def _scan_early(books: Record, node: Record, place: int, entries: range, weight:
 def _scan_last(words: Four, parts: Vector, node: Record) -> Vector:
     """WIDE entries by their true cost."""
     numbers = node.numbers
+    base = _energy(numbers, ERROR, DIMENSION) + node.cost
     filtered = _dot(words, numbers, MATRIX, 0)
-    dots, costs = filtered * peek(numbers, (ERROR, 0)), filtered * filtered
+    dots, costs = filtered * peek(numbers, (ERROR, 0)), fma(filtered, filtered, base)
     for row in range(DIMENSION, SQUARE, DIMENSION):
         filtered = _dot(words, numbers, MATRIX, row)
         dots = fma(filtered, peek(numbers, (ERROR, row)), dots)
         costs = fma(filtered, filtered, costs)
         unroll()
-    return folded(tag_signed(fma(abs(dots), -2, costs + node.plain_cost), parts, dots))
+    return folded(tag_signed(fma(abs(dots), -2, costs), parts, dots))
 
 
 @inline
@@ -153,12 +153,6 @@ def _carry_left(books: Record, child: Record, parent: Record, entry: int, part: 
 
 
 @inline
-def _share(inverse: Array, step: Scalar, sample: int) -> Vector:
-    """What one sample of the target adds to the ideal codeword."""
-    return load(inverse, DIMENSION - sample, DIMENSION) * step
-
-
-@inline
 def plant(
     survivors: Record,
     path: int,
@@ -170,12 +164,13 @@ def plant(
 ) -> None:
     """Start from a path, whose target for this vector is in `wanted` from `at` on."""
     node, inverse, step = survivors.nodes[0, np.uint32(path)], problem.inverse, np.float32(1) / gain
-    early = _share(inverse, step, 0) * peek(wanted, at)
-    late = _share(inverse, step, 2) * peek(wanted, at + 2)
-    early = fma(_share(inverse, step, 1), peek(wanted, at + 1), early)
-    late = fma(_share(inverse, step, 3), peek(wanted, at + 3), late)
+    ideal = load(inverse, DIMENSION, DIMENSION) * step * peek(wanted, at)
+    for axis in range(1, DIMENSION):
+        column = load(inverse, DIMENSION - axis, DIMENSION) * step
+        ideal = fma(column, peek(wanted, at + axis), ideal)
+        unroll()
     store(node.numbers, (MATRIX, 0), load(problem.triangle, 0, SQUARE) * gain)
-    store(node.numbers, (LEFT, 0), early + late)
+    store(node.numbers, (LEFT, 0), ideal)
     store(node.numbers, (ERROR, 0), permute(load(wanted, at, DIMENSION), ramp(SQUARE) >> 2))
     node.unit, node.cost, node.code, node.path = gain, cost, 0, path
 
@@ -215,16 +210,13 @@ def descend(
         used += width
     best, final = splat(WORST, LANES), np.uint32(last)
     parts = ramp(WIDE) << 1
-    for place in range(count):
-        node = nodes[final, place]
-        node.plain_cost = _energy(node.numbers, ERROR, DIMENSION)[0] + node.cost
     # With the nodes outside, LLVM would hold their numbers in more registers than AVX2 has.
     for block in _entries(books, final, depth):
-        words = axes_of(books.axes, block * WIDE, WIDE)
+        words, in_block = axes_of(books.axes, block * WIDE, WIDE), splat(WORST, LANES)
         for place in range(count):
             found = _scan_last(words, parts + (place << PARENT), nodes[final, place])
-            best = merged(best, found)
-        parts += 2 * WIDE
+            in_block = merged(in_block, found)
+        best, parts = minimum(in_block, best), parts + 2 * WIDE
     return best
 
 

@@ -68,4 +68,4 @@ def folded(costs: Vector) -> Vector:
 @inline
 def merged(best: Vector, costs: Vector) -> Vector:
     """The best so far turn by a lane, so that different parents' best seldom compete."""
-    return minimum(costs, permute(best, (ramp(LANES) + 1) & (LANES - 1)))
+    return minimum(costs, permute(best, (ramp(LANES) - 1) & (LANES - 1)))
