@@ -40,6 +40,7 @@ PROBLEM = record(
 
 SEARCH = record(
     remainders=(np.float32, 2 * LANES * FRAME),  # each path's target, from this vector or the next
+    steps=(np.float32, VECTORS),  # 1 / gain, found in advance for the staged search
     costs=(np.float32, LANES),
     begins=(np.int64, LANES),  # of each path's scan
     parents=(np.int32, (VECTORS, LANES)),
@@ -155,10 +156,10 @@ def _step_staged(
     kept: int,
 ) -> None:
     """The same, for a depth that has too many codewords to list."""
-    survivors = search.survivors
+    survivors, step = search.survivors, search.steps[vector]
     for path in range(paths):
         at = _slot(vector, path)
-        plant(survivors, path, problem, search.remainders, at, gain, search.costs[path])
+        plant(survivors, path, problem, search.remainders, at, gain, step, search.costs[path])
     queues = queued(descend(books, settings, survivors, paths, depth))
     for path in range(kept):
         search.costs[path], origin, queues = take_least(queues)
@@ -190,6 +191,9 @@ def run(books: Record, settings: Record, problem: Record, search: Record, fields
     """
     tables = books.tables
     store(search.remainders, 0, load(problem.target, 0, FRAME))
+    if fields.deepest > LISTED_DEPTH:
+        envelope = load(tables.envelopes, (fields.envelope, 0), VECTORS)
+        store(search.steps, 0, 1 / (envelope * peek(tables.gains, fields.gain)))
     search.costs[0] = 0
     paths = 1
     for vector in range(VECTORS):

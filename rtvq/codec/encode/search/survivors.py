@@ -160,10 +160,11 @@ def plant(
     wanted: Array,
     at: int,
     gain: Scalar,
+    step: Scalar,
     cost: Scalar,
 ) -> None:
     """Start from a path, whose target for this vector is in `wanted` from `at` on."""
-    node, inverse, step = survivors.nodes[0, np.uint32(path)], problem.inverse, np.float32(1) / gain
+    node, inverse = survivors.nodes[0, np.uint32(path)], problem.inverse
     ideal = load(inverse, DIMENSION, DIMENSION) * step * peek(wanted, at)
     for axis in range(1, DIMENSION):
         column = load(inverse, DIMENSION - axis, DIMENSION) * step
