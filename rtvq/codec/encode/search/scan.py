@@ -70,8 +70,9 @@ def filter_codebook(
 @inline
 def first_to_scan(candidates: Record, eighths: Scalar, gain: Scalar, sample: Scalar) -> int:
     """Where the words begin whose first sample is near the target's."""
-    size = abs(sample) * (np.float32(BINS_PER_UNIT) / gain)
-    return int(LANES * count_set(load(candidates.edges, (eighths, 0), WIDE) < size))
+    size = abs(splat(sample, LANES)) * (np.float32(BINS_PER_UNIT) / gain)
+    low = count_set(load(candidates.edges, (eighths, 0), LANES) < size)  # halves are quicker
+    return int(LANES * (low + count_set(load(candidates.edges, (eighths, LANES), LANES) < size)))
 
 
 @inline
