@@ -125,6 +125,18 @@ def test_the_fast_search_copes_with_any_rotations_and_restless_poles(band, snr, 
     assert fast > default - 3
 
 
+@pytest.mark.parametrize("bits", [[-24, 24] * 4, [-10, 10] * 4, [-3, 0, 0, 0, 0, 0, 0, 3]])
+@pytest.mark.parametrize("kbps", [72, 108, 132, 144])
+def test_the_fast_search_takes_depths_that_rise_through_the_frame(band, snr, bits, kbps):
+    tables = {**rtvq.Preset.default(), "envelope_bits": np.tile(bits, (16, 1))}
+    fmt = rtvq.Format(bitrate=1000 * kbps, preset=rtvq.Preset(tables))
+    fast, default = (
+        snr(band, rtvq.Decoder(fmt).decode(rtvq.Encoder(fmt, effort).encode(band))[:, 0])
+        for effort in ("fast", "default")
+    )
+    assert fast > default - 3
+
+
 @entry
 def continue_sound(guess, history, allowance, steps, frames):
     concealment.begin(guess, history, allowance)

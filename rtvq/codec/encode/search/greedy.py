@@ -42,7 +42,7 @@ A target's product with a probe is that of the ideal codeword with the first sta
 @inline
 def suits(books: Record, fields: Record) -> bool:
     first, last = fields.depths[0], fields.depths[VECTORS - 1]
-    if fields.envelope or last < SHALLOWEST or first > DEEPEST:
+    if fields.envelope or not SHALLOWEST <= last <= first <= DEEPEST:
         return False
     return bool(_cells_of(books, first).is_usable and _cells_of(books, last).is_usable)
 
