@@ -39,6 +39,19 @@ def test_a_change_of_rate_is_no_noisier_than_the_lowest_rate(music, snr, sizes, 
     assert np.abs(changing - pcm).max() < 2 * np.abs(steady - pcm).max()
 
 
+@pytest.mark.parametrize("hertz", [5_000, 10_000])
+@pytest.mark.parametrize(("effort", "kbps"), [("fast", 96), ("fast", 144), ("default", 240)])
+def test_a_treble_tone_is_not_upset_when_its_balance_begins(hertz, effort, kbps):
+    tone = 0.9 * np.cos(2 * np.pi * hertz / 48_000 * np.arange(19_200))
+    fmt = rtvq.Format(bitrate=1000 * kbps)
+    encoder, decoder = rtvq.Encoder(fmt, effort), rtvq.Decoder(fmt)
+    decoder.decode(encoder.encode(tone[:9_600]))
+    encoder.effort = "default"
+    encoder.bitrate = decoder.bitrate = 1000 * min(kbps, 144)
+    heard = decoder.decode(encoder.encode(tone[9_600:]))[:, 0]
+    assert np.abs(heard - tone[9_600:]).max() < 0.03
+
+
 @pytest.mark.parametrize("coder", [rtvq.Encoder, rtvq.Decoder])
 @pytest.mark.parametrize(
     ("name", "value"),

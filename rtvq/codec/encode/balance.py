@@ -111,3 +111,11 @@ def remember(balance: Record, output: Vector) -> None:
 @inline
 def forget(balance: Record) -> None:
     store(balance.power, 0, zeros(BANDS))
+
+
+@inline
+def resume(balance: Record, signal: Array, at: int) -> None:
+    """After `forget`, the output was not kept. The input's last two frames stand in for it."""
+    if balance.power[0] == 0:
+        remember(balance, load(signal, at - FRAME, FRAME))
+        remember(balance, load(signal, at, FRAME))

@@ -88,6 +88,8 @@ def _take_up_settings(encoder: Record) -> None:
             shaping.forget_bass(source.shaper)
         if not encoder.settings[0].balances:
             balance.forget(source.balance)
+        else:
+            balance.resume(source.balance, source.shaper.input, SPAN)
     encoder.earlier_bytes, encoder.is_ready = encoder.frame_bytes, True
 
 
