@@ -25,7 +25,7 @@ def set_up(meter: Record, sample_rate: int) -> None:
 
 
 def peak_db(meter: Record) -> float:
-    return 20 * math.log10(peak) if (peak := float(meter.peak)) > 0 else -math.inf
+    return 20 * math.log10(peak) if (peak := float(meter.peak)) > FAINT else -math.inf
 
 
 @inline
